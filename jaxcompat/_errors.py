@@ -1,0 +1,29 @@
+"""Every error and warning that jaxcompat raises. Each error is also the builtin one would catch."""
+
+
+class JaxCompatError(Exception):
+    """The base of every error that jaxcompat raises."""
+
+
+class UnsupportedFeatureError(JaxCompatError, NotImplementedError):
+    """The installed JAX has nothing that this feature could stand on."""
+
+
+class TraceContextError(JaxCompatError, RuntimeError):
+    """A State was used where JAX's tracing would lose or leak its value."""
+
+
+class BatchAxisError(JaxCompatError, ValueError):
+    """A State's batch axis under `vmap` is missing, doubled or impossible."""
+
+
+class InvalidTypeError(JaxCompatError, TypeError):
+    """An argument or a State's value has the wrong type."""
+
+
+class InvalidValueError(JaxCompatError, ValueError):
+    """An argument has the right type and a wrong value."""
+
+
+class StaleStateWarning(UserWarning):
+    """A State was read under a bare JAX transform, which freezes its value."""
