@@ -1,0 +1,23 @@
+"""Put one JAX release into an environment."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from matrix.releases import Release
+
+
+def expose_pyenv_interpreters() -> None:
+    """Neither nox nor uv sees a pyenv version that is not active, unless it is on PATH."""
+    root = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    folders = sorted(map(str, root.glob("versions/3.1*/bin")))
+    os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", ""), *folders])
+
+
+def dated(release: Release, *also: str, extra: str = "cpu") -> list[str]:
+    """Arguments for `uv pip install`: this JAX, and `also`, as they resolved on its day.
+
+    Under today's NumPy an old JAX imports, and then fails or crashes in `jit`.
+    """
+    return ["--exclude-newer", release.resolve_date, f"jax[{extra}]=={release.jax}", *also]
