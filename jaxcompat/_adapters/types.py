@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
-from jaxcompat._adapters.probe import require
+from jaxcompat._adapters.probe import find, is_available, require
 
 
 def from_core(name: str) -> Any:
-    """A name that has wandered between JAX's three `core` modules."""
-    return require(name, f"jax.extend.core.{name}", f"jax.core.{name}", f"jax._src.core.{name}")
+    """A name that has wandered between JAX's three `core` modules, which all hold one object.
+
+    `jax.extend` comes last because importing it would add up to 5% to `import jax`.
+    """
+    return require(name, f"jax.core.{name}", f"jax._src.core.{name}", f"jax.extend.core.{name}")
 
 
-ClosedJaxpr = from_core("ClosedJaxpr")
 DropVar = from_core("DropVar")
 Jaxpr = from_core("Jaxpr")
 JaxprEqn = from_core("JaxprEqn")
@@ -22,3 +25,20 @@ ShapedArray = from_core("ShapedArray")
 Tracer = from_core("Tracer")
 Var = from_core("Var")
 eval_jaxpr = from_core("eval_jaxpr")
+
+# 0.11.0 merged the two classes, and from 0.12.0 only `jax.extend` has the old name.
+_merged = is_available(Jaxpr) and hasattr(Jaxpr, "consts")
+ClosedJaxpr = Jaxpr if _merged else from_core("ClosedJaxpr")
+
+_typeof = find("jax.typeof")
+_get_aval = _typeof or from_core("get_aval")
+# Through 0.4.35 the type of a concrete array carries its value, and so equals no other.
+_raise_to_shaped = find("jax.core.ConcreteArray") and from_core("raise_to_shaped")
+
+
+def _shaped_typeof(x: Any, /) -> Any:
+    """The `ShapedArray` of an array value, with its weak type kept."""
+    return _raise_to_shaped(_get_aval(x))
+
+
+typeof: Callable[[Any], Any] = _shaped_typeof if _raise_to_shaped else _get_aval
