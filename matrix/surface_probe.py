@@ -13,6 +13,7 @@ import json
 import os
 import re
 import sys
+import textwrap
 import types
 import warnings
 from collections.abc import Iterator
@@ -104,20 +105,35 @@ def _borrowed(module: types.ModuleType) -> set[str]:
     return (imported & used) - set(vars(module).get("__all__", ()))
 
 
-def _served(module: types.ModuleType) -> Iterator[tuple[str, object, bool]]:
-    """What the module's `__getattr__` answers to, and whether it warns."""
+def _served(module: types.ModuleType, lazy: set[str]) -> Iterator[tuple[str, object, bool]]:
+    """What the module's `__getattr__` answers to, and whether it warns.
+
+    The `lazy` submodules are attributes now only because this script has imported them.
+    """
     hook = inspect.unwrap(vars(module)["__getattr__"])  # The cached one warns only once.
     candidates = set(vars(module).get("_deprecations", ()))
     for node in ast.walk(ast.parse(_source(module))):
         if isinstance(node, ast.Constant) and str(node.value).isidentifier():
             candidates.add(str(node.value))
-    for name in sorted(candidates - set(vars(module))):
+    for name in sorted(candidates):
+        if name in vars(module) and f"{module.__name__}.{name}" not in lazy:
+            continue
         count = len(_warners)
         try:
             value = hook(name)
         except (AttributeError, ImportError):
             continue
-        yield name, value, len(_warners) > count
+        if (warns := len(_warners) > count) or name not in vars(module):
+            yield name, value, warns
+
+
+def _hints(module: types.ModuleType) -> Iterator[tuple[str, str]]:
+    """The other JAX names that each deprecation notice mentions."""
+    for name, (notice, _) in vars(module).get("_deprecations", {}).items():
+        path = f"{module.__name__}.{name}"
+        mentioned = re.findall(r"(?<![\w./])jax(?:\.\w+)+", notice.replace("jnp.", "jax.numpy."))
+        if others := [other for other in dict.fromkeys(mentioned) if other != path]:
+            yield path, " ".join(others)
 
 
 def _is_open(module: types.ModuleType) -> bool:
@@ -159,7 +175,7 @@ def _signature(value: Any) -> str | None:
             elif p.kind is p.VAR_KEYWORD:
                 words.append("**")
             else:
-                words.append(p.name + ("" if p.default is p.empty else "="))
+                words.append(p.name + _mark(value, p))
         if only := sum(p.kind is p.POSITIONAL_ONLY for p in parameters):
             words.insert(only, "/")
         own = {p.name for p in parameters}
@@ -167,6 +183,20 @@ def _signature(value: Any) -> str | None:
         star = ["*"] if extra and not any(word[0] == "*" for word in words) else []
         return " ".join(words + star + extra)
     return None
+
+
+def _mark(function: Any, parameter: inspect.Parameter) -> str:
+    """`=` if it is optional, and `!` if it stays in the signature only to raise an error."""
+    if parameter.default is parameter.empty:
+        return ""
+    if type(parameter.default).__name__ == "DeprecatedArg":
+        (definition,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
+        for node in getattr(definition, "body", ()):
+            if isinstance(node, ast.If) and any(isinstance(s, ast.Raise) for s in node.body):
+                tested = {n.id for n in ast.walk(node.test) if isinstance(n, ast.Name)}
+                if tested == {"isinstance", "DeprecatedArg", parameter.name}:
+                    return "!"
+    return "="
 
 
 def _built_in_python(cls: type) -> bool:
@@ -225,7 +255,7 @@ def record() -> dict[str, dict[str, str]]:
             if path not in known or value is not sys.modules.get(path):
                 found[path] = value, "b" * (name in borrowed)
         if "__getattr__" in vars(module):
-            for name, value, warns in _served(module):
+            for name, value, warns in _served(module, known - eager):
                 found[f"{owner}.{name}"] = value, "w" * warns
     found = {
         path: entry
@@ -257,6 +287,7 @@ def record() -> dict[str, dict[str, str]]:
         "modules": modules,
         "names": names,
         "members": members,
+        "hints": dict(hint for module in loaded.values() for hint in _hints(module)),
         "signatures": signatures,
         "versions": versions,
     }
