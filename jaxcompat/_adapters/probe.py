@@ -81,3 +81,10 @@ def unavailable(feature: str, releases: str | None = None) -> Any:
 
 def is_available(obj: object) -> bool:
     return not isinstance(obj, _Unavailable)
+
+
+def native(ours: str, releases: str | None = None) -> Any:
+    """JAX's own object behind one of our names, such as `"core.Var"`, or a stand-in."""
+    from jaxcompat._adapters.spellings import paths  # the table is kept out of `import jaxcompat`
+
+    return require(ours, *paths(ours), releases=releases)
