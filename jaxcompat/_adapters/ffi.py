@@ -14,7 +14,7 @@ pycapsule = native("rules.pycapsule", "0.4.29 or later")
 register_ffi_target = native("rules.register_ffi_target", "0.4.31 or later")
 jax_ffi_call = native("rules.ffi_call", "0.4.31 or later")
 
-_IS_CURRIED = accepts(jax_ffi_call, "vmap_method")  # from 0.4.35
+IS_CURRIED = accepts(jax_ffi_call, "vmap_method")  # from 0.4.35
 
 # Each option's default, and the release that first had it.
 _OPTIONS = {
@@ -25,7 +25,7 @@ _OPTIONS = {
     "custom_call_api_version": (4, "0.4.36"),
     "legacy_backend_config": (None, "0.4.36"),
 }
-_ACCEPTED = {name for name in _OPTIONS if _IS_CURRIED and accepts(jax_ffi_call, name)}
+ACCEPTED = {name for name in _OPTIONS if IS_CURRIED and accepts(jax_ffi_call, name)}
 # Where attributes share one namespace with the options, these would be taken for options.
 _RESERVED = {"vectorized", "has_side_effect", "target_name", "result_shape_dtypes", "result_avals"}
 
@@ -41,7 +41,7 @@ def _call_at_once(*args: Any, target_name: str, result_avals: Any, attributes: A
     return jax_ffi_call(target_name, list(result_avals), *args, **attributes)
 
 
-if is_available(jax_ffi_call) and not _IS_CURRIED:
+if is_available(jax_ffi_call) and not IS_CURRIED:
     _bind = foreign.with_vmap_methods("ffi_call", _call_at_once)
 
 
@@ -65,11 +65,11 @@ def ffi_call(
     options = {name: given[name] for name, (off, _) in _OPTIONS.items() if given[name] != off}
     if not is_available(jax_ffi_call):
         jax_ffi_call()
-    for name in options.keys() - _ACCEPTED:
+    for name in options.keys() - ACCEPTED:
         raise unsupported(f"ffi_call's option {name}", f"{_OPTIONS[name][1]} or later")
     foreign.check_vmap_method(vmap_method)
     several = isinstance(result_shape_dtypes, Sequence)
-    if _IS_CURRIED:
+    if IS_CURRIED:
         options |= foreign.native_options(vmap_method)
         call = jax_ffi_call(target_name, result_shape_dtypes, **options)
     else:

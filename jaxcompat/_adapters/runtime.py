@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import jax
+
 from jaxcompat._adapters.probe import is_available, native
 
 JaxRuntimeError = native("JaxRuntimeError")
@@ -13,9 +15,19 @@ if not is_available(JaxRuntimeError):
 
 get_backend = native("get_backend")
 
-_enable_x64 = native("enable_x64")
+jax_enable_x64 = native("enable_x64")
 
 
-def enable_x64(new_val: bool = True) -> Any:
-    """A context manager that turns 64-bit types on or off in this thread."""
-    return _enable_x64(new_val)  # JAX's lost its default in 0.8.0
+class _EnableX64:
+    """Call it for a context manager that turns 64-bit types on or off in this thread."""
+
+    def __call__(self, new_val: bool = True) -> Any:
+        return jax_enable_x64(new_val)  # JAX's lost its default in 0.8.0, and gained `value`
+
+    @property
+    def value(self) -> bool:
+        """Whether 64-bit types are on."""
+        return bool(jax.dtypes.canonicalize_dtype("float64") == "float64")
+
+
+enable_x64 = _EnableX64()

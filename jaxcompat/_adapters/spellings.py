@@ -194,6 +194,11 @@ _IR = (
         *_under("linear_util.transformation_with_aux", "extend", "_src"),
         note="Do not pass `use_eq_store`.",
     ),
+    _differs(
+        "ir.new_jaxpr",
+        *_interpreter("partial_eval.make_jaxpr_effects"),
+        note="Builds the whole closed jaxpr, and works out its effects.",
+    ),
     _same("ir.user_context", *_under("source_info_util.user_context", "extend", "_src")),
     _same("ir.wrap_init", *_under("linear_util.wrap_init", "extend", "_src")),
 )
@@ -212,6 +217,12 @@ _RULES = (
         "rules.def_batching",
         *_interpreter("batching.primitive_batchers"),
         note="Call `def_batching(primitive, rule)` in place of assigning to the table.",
+    ),
+    _differs(
+        "rules.def_shard_local",
+        "jax.experimental.shard_map.register_standard_check",
+        "jax.experimental.shard_map.register_standard_rewrite",
+        note="One call does the work of both.",
     ),
     _same("rules.not_mapped", *_interpreter("batching.not_mapped")),
     _same("rules.moveaxis", *_interpreter("batching.moveaxis"), "jax._src.util.moveaxis"),
@@ -235,14 +246,24 @@ _SHARDING = (
     _same("sharding.NamedSharding", "jax.NamedSharding", "jax.sharding.NamedSharding"),
     _same("sharding.P", "jax.P"),
     _same("sharding.PartitionSpec", "jax.sharding.PartitionSpec"),
-    _same("sharding.AbstractMesh", "jax.sharding.AbstractMesh"),
+    _differs(
+        "sharding.AbstractMesh",
+        "jax.sharding.AbstractMesh",
+        note="Takes `(axis_sizes, axis_names)`, never pairs of a name and a size.",
+    ),
     _same("sharding.AxisType", "jax.sharding.AxisType"),
     _same("sharding.axis_size", "jax.lax.axis_size"),
     _same("sharding.get_abstract_mesh", "jax.sharding.get_abstract_mesh"),
     _same("sharding.pcast", "jax.lax.pcast"),
     _same("sharding.pmap", "jax.pmap"),
     _same("sharding.pvary", "jax.lax.pvary"),
-    _same("sharding.reshard", "jax.reshard", *_under("reshard", "sharding", "experimental.shard")),
+    _same("sharding.reshard", "jax.reshard", *_under("reshard", "sharding")),
+    _differs("sharding.reshard", "jax.experimental.shard.reshard", note="Needs JAX 0.5.3."),
+    _differs(
+        "sharding.pvary",
+        "jax.experimental.shard_map.pbroadcast",
+        note="Does nothing where `check_vma` is off.",
+    ),
     _same("sharding.use_abstract_mesh", *_under("use_abstract_mesh", "sharding", "_src.mesh")),
     _same("sharding.is_single_device_sharding", "jax.sharding.is_single_device_sharding"),
     _same("sharding.make_single_device_sharding", "jax.sharding.make_single_device_sharding"),
@@ -276,6 +297,7 @@ _UTIL = (
         _same(f"util.{name}", f"jax.tree.{name}")
         for name in ["flatten_with_path", "leaves_with_path", "map_with_path"]
     ),
+    _same("util.tree_map", "jax.tree_map"),
     _same("util.register_exclusion", "jax._src.traceback_util.register_exclusion"),
 )
 

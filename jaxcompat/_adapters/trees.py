@@ -1,0 +1,65 @@
+"""Tree functions with paths, as `jax.tree` has had them since 0.6.2."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from jax import tree_util
+
+from jaxcompat._adapters.probe import accepts, find
+
+tree_map = tree_util.tree_map
+
+_IsLeaf = Callable[..., bool] | None
+
+
+def _flatten_with_path(
+    tree: Any, is_leaf: _IsLeaf = None, is_leaf_takes_path: bool = False
+) -> tuple[list[tuple[Any, Any]], Any]:
+    """The leaves of `tree`, each with its path, and its structure."""
+    if is_leaf is None or not is_leaf_takes_path:
+        return tree_util.tree_flatten_with_path(tree, is_leaf)
+    pairs, verdicts = [], []
+
+    def visit(path: tuple[Any, ...], node: Any) -> None:
+        verdicts.append(bool(is_leaf(path, node)))
+        if verdicts[-1] or tree_util.all_leaves([node]):
+            pairs.append((path, node))
+            return
+        for key, child in tree_util.tree_flatten_with_path(node, lambda x: x is not node)[0]:
+            visit(path + key, child)
+
+    visit((), tree)
+    replay = iter(verdicts)  # JAX asks about the nodes in the order that we visited them
+    return pairs, tree_util.tree_structure(tree, lambda _: next(replay))
+
+
+def _leaves_with_path(
+    tree: Any, is_leaf: _IsLeaf = None, is_leaf_takes_path: bool = False
+) -> list[tuple[Any, Any]]:
+    """The leaves of `tree`, each with its path."""
+    return _flatten_with_path(tree, is_leaf, is_leaf_takes_path)[0]
+
+
+def _map_with_path(
+    f: Callable[..., Any],
+    tree: Any,
+    *rest: Any,
+    is_leaf: _IsLeaf = None,
+    is_leaf_takes_path: bool = False,
+) -> Any:
+    """The tree of `f(path, leaf, *others)`."""
+    pairs, treedef = _flatten_with_path(tree, is_leaf, is_leaf_takes_path)
+    rows = zip(pairs, *map(treedef.flatten_up_to, rest), strict=True)
+    return treedef.unflatten([f(*pair, *others) for pair, *others in rows])
+
+
+def _complete(name: str) -> Any:
+    found = find(f"jax.tree.{name}")
+    return found if accepts(found, "is_leaf_takes_path") else None
+
+
+flatten_with_path = _complete("flatten_with_path") or _flatten_with_path
+leaves_with_path = _complete("leaves_with_path") or _leaves_with_path
+map_with_path = _complete("map_with_path") or _map_with_path

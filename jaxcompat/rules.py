@@ -1,0 +1,37 @@
+"""Write primitives: their rules, their effects and their calls into compiled code."""
+
+from jaxcompat._adapters.ffi import (
+    ffi_call,
+    ffi_lowering,
+    include_dir,
+    pycapsule,
+    register_ffi_target,
+)
+from jaxcompat._adapters.primitives import (
+    Zero,
+    control_flow_allowed_effects,
+    def_batching,
+    def_shard_local,
+    lowerable_effects,
+    moveaxis,
+    not_mapped,
+    register_lowering,
+    zero_tangent,
+)
+
+__all__ = [
+    "Zero",
+    "control_flow_allowed_effects",
+    "def_batching",
+    "def_shard_local",
+    "ffi_call",
+    "ffi_lowering",
+    "include_dir",
+    "lowerable_effects",
+    "moveaxis",
+    "not_mapped",
+    "pycapsule",
+    "register_ffi_target",
+    "register_lowering",
+    "zero_tangent",
+]
