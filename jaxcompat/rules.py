@@ -11,13 +11,13 @@ from jaxcompat._adapters.primitives import (
     Zero,
     control_flow_allowed_effects,
     def_batching,
-    def_shard_local,
     lowerable_effects,
     moveaxis,
     not_mapped,
     register_lowering,
     zero_tangent,
 )
+from jaxcompat._adapters.shard_local import def_shard_local
 
 __all__ = [
     "Zero",

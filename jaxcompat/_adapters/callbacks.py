@@ -11,12 +11,13 @@ import jax
 from jaxcompat._adapters import foreign
 from jaxcompat._adapters.probe import accepts
 from jaxcompat._adapters.runtime import enable_x64
+from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidTypeError
 
 HAS_VMAP_METHOD = accepts(jax.pure_callback, "vmap_method")  # from 0.4.35
 
 # No probe short of running a callback can see that it is given NumPy arrays.
-_PASSES_NUMPY = jax.__version_info__ < (0, 4, 27)
+_PASSES_NUMPY = jax_version.release < (0, 4, 27)
 
 
 @dataclasses.dataclass(frozen=True)  # equal by value, so that eager calls share a compilation

@@ -10,7 +10,9 @@ import jax
 
 from jaxcompat._adapters import primitives
 from jaxcompat._adapters.probe import require, unavailable
+from jaxcompat._adapters.shard_local import def_shard_local
 from jaxcompat._adapters.types import Primitive, ShapedArray
+from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidValueError, UnsupportedFeatureError
 
 _METHODS = (
@@ -22,9 +24,9 @@ _METHODS = (
 )
 
 # No probe can see which strings a parameter takes, or what leaving one out means.
-_CAN_UNROLL = jax.__version_info__ >= (0, 5, 1)
+_CAN_UNROLL = jax_version.release >= (0, 5, 1)
 # Before 0.6.0, `vmap` falls back on a loop unless the old option is given as None.
-_NO_FALLBACK = {"vectorized": None} if jax.__version_info__ < (0, 6) else {}
+_NO_FALLBACK = {"vectorized": None} if jax_version.release < (0, 6) else {}
 
 
 def check_vmap_method(vmap_method: str | None) -> None:
@@ -91,7 +93,7 @@ def with_vmap_methods(name: str, call: Callable[..., Sequence[Any]]) -> Any:
         lower_fun = require(name, "jax.interpreters.mlir.lower_fun")
         primitives.register_lowering(primitive, lower_fun(run, multiple_results=True))
         primitives.def_batching(primitive, partial(_batch, primitive))
-        primitives.def_shard_local(primitive)
+        def_shard_local(primitive)
         require(name, "jax.interpreters.ad.primitive_jvps")[primitive] = refuse_derivative
         # A callback's `sharding` names a device, which lowering is otherwise not told about.
         require(name, "jax._src.dispatch.prim_requires_devices_during_lowering").add(primitive)

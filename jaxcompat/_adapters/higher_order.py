@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import jax
-
 from jaxcompat._adapters.probe import native, require
+from jaxcompat._adapters.versions import jax_version
 
 call_p = native("ir.call_p")
 cond_p = native("ir.cond_p")
@@ -18,7 +17,7 @@ xla_pmap_p = native("ir.xla_pmap_p", "0.9.2 or earlier")
 
 # Through 0.6.0, tracing puts another primitive in its place, and only that one is in jaxprs.
 # Its name outlived it, so no probe can tell.
-if jax.__version_info__ < (0, 6, 1):
+if jax_version.release < (0, 6, 1):
     custom_vjp_call_p = require(
         "ir.custom_vjp_call_p", "jax._src.custom_derivatives.custom_vjp_call_jaxpr_p"
     )

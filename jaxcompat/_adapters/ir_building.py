@@ -12,6 +12,7 @@ from jaxcompat._adapters.names import DebugInfo
 from jaxcompat._adapters.probe import accepts, is_available, native, require
 from jaxcompat._adapters.tracing import trace_to_jaxpr
 from jaxcompat._adapters.types import ClosedJaxpr, DropVar, Jaxpr, Literal, Var
+from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 
 _dce_jaxpr = native("ir.dce_jaxpr")
@@ -20,7 +21,7 @@ _effects_of = require("Building a jaxpr", "jax._src.interpreters.partial_eval.ma
 _InputEffect = require("Editing an equation", "jax._src.effects.JaxprInputEffect")
 
 _SUFFIX = ("",) if accepts(Var, "suffix") else ()  # through 0.6.1
-_WANTS_DEBUG_INFO = jax.__version_info__ >= (0, 5, 1)  # from then on JAX warns without it
+_WANTS_DEBUG_INFO = jax_version.release >= (0, 5, 1)  # from then on JAX warns without it
 _WRAP_TAKES_DEBUG_INFO = accepts(_wrap_init, "debug_info")
 _UNKNOWN_NAMES = (
     None if is_available(DebugInfo) and hasattr(DebugInfo, "with_unknown_names") else ()

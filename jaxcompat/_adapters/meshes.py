@@ -12,9 +12,10 @@ from typing import Any
 import jax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxcompat._adapters.probe import accepts, find, native, require, unavailable, unsupported
+from jaxcompat._adapters.probe import find, is_available, native, require, unavailable, unsupported
 from jaxcompat._adapters.spellings import paths
 from jaxcompat._adapters.trace_token import trace_state_clean
+from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidValueError
 
 __all__ = ["Mesh", "NamedSharding", "PartitionSpec"]
@@ -23,7 +24,7 @@ P = PartitionSpec
 
 # Some of these names are older than 0.5.3, but until then they were parts of an unfinished design.
 _TYPED = "0.5.3 or later"
-HAS_AXIS_TYPES = jax.__version_info__ >= (0, 5, 3)
+HAS_AXIS_TYPES = jax_version.release >= (0, 5, 3)
 
 
 def _typed(ours: str, *older: str) -> Any:
@@ -40,21 +41,32 @@ AxisType: Any = (
     native("sharding.AxisType") if HAS_AXIS_TYPES else enum.Enum("AxisType", "Auto Explicit Manual")
 )
 
-AbstractMesh = _AbstractMesh = native("sharding.AbstractMesh", "0.4.33 or later")
+_AbstractMesh = native("sharding.AbstractMesh", "0.4.33 or later")
 
-if accepts(_AbstractMesh, "shape_tuple"):  # through 0.5.2
 
-    class _LikeAbstractMesh(type):
-        def __instancecheck__(cls, instance: Any) -> bool:
-            return isinstance(instance, _AbstractMesh)
+class _AutoAbstractMesh(type):
+    """Makes and recognises JAX's class. That took pairs through 0.5.2, and is Explicit by default
+    from 0.11.1."""
 
-        def __call__(
-            cls, axis_sizes: Sequence[int], axis_names: Sequence[str], axis_types: Any = None
-        ) -> Any:
-            _axis_types(axis_sizes, axis_names, axis_types)
-            return _AbstractMesh(tuple(zip(axis_names, axis_sizes, strict=True)))
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, _AbstractMesh)
 
-    AbstractMesh = _LikeAbstractMesh("AbstractMesh", (), {"__doc__": "A mesh with no devices."})
+    def __call__(
+        cls,
+        axis_sizes: Sequence[int],
+        axis_names: Sequence[str],
+        axis_types: Any = None,
+        **options: Any,
+    ) -> Any:
+        types = _axis_types(axis_sizes, axis_names, axis_types)
+        if HAS_AXIS_TYPES:
+            return _AbstractMesh(tuple(axis_sizes), tuple(axis_names), axis_types=types, **options)
+        return _AbstractMesh(tuple(zip(axis_names, axis_sizes, strict=True)), **options)
+
+
+AbstractMesh: Any = _AbstractMesh
+if is_available(_AbstractMesh):
+    AbstractMesh = _AutoAbstractMesh("AbstractMesh", (), {"__doc__": "A mesh with no devices."})
 
 
 def _axis_types(sizes: Sequence[int], names: Sequence[str], types: Any) -> tuple[Any, ...]:
@@ -131,7 +143,7 @@ class _SetMesh:
 
 
 # A later JAX with no `set_mesh` would not have the contexts that ours stands on either.
-set_mesh = _SetMesh if jax.__version_info__ < (0, 7, 1) else native("sharding.set_mesh")
+set_mesh = _SetMesh if jax_version.release < (0, 7, 1) else native("sharding.set_mesh")
 
 
 def current_mesh() -> Mesh | None:

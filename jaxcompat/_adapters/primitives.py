@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import jax
-
-from jaxcompat._adapters.probe import accepts, find, is_available, native, require, unsupported
+from jaxcompat._adapters.probe import accepts, find, is_available, native, unsupported
 from jaxcompat._adapters.types import Primitive, ShapedArray, from_core, typeof
 from jaxcompat._errors import InvalidTypeError
 
@@ -23,7 +21,7 @@ not_mapped = None
 _batchers = native("rules.def_batching")
 
 
-def _check_primitive(primitive: Any, caller: str) -> None:
+def check_primitive(primitive: Any, caller: str) -> None:
     # JAX's rule tables take any key, and the rule is then never found.
     if not isinstance(primitive, Primitive):
         raise InvalidTypeError(
@@ -36,31 +34,10 @@ def def_batching(primitive: Any, rule: Callable[..., Any]) -> None:
 
     Each of `dims` is an axis or `not_mapped`, and at least one is an axis.
     """
-    _check_primitive(primitive, "def_batching")
+    check_primitive(primitive, "def_batching")
     if not callable(rule):
         raise InvalidTypeError(f"A batching rule is a function of (args, dims), not {rule!r}.")
     _batchers[primitive] = rule
-
-
-# Through 0.5.3 shard_map wants two rules from each primitive. Later ones read its operands' types.
-_NEEDS_REPLICATION_RULES = jax.__version_info__ < (0, 6)
-if _NEEDS_REPLICATION_RULES:
-    _register_check, _register_rewrite = (
-        require("rules.def_shard_local", f"jax.experimental.shard_map.{name}")
-        for name in ["register_check", "register_standard_rewrite"]
-    )
-
-
-def _replicated_where_all_operands_are(mesh: Any, *replicated: Any, **params: Any) -> set[Any]:
-    return set(mesh.axis_names).intersection(*(axes for axes in replicated if axes is not None))
-
-
-def def_shard_local(primitive: Any) -> None:
-    """Declare that `primitive` works on each shard alone, so that `shard_map` can check it."""
-    _check_primitive(primitive, "def_shard_local")
-    if _NEEDS_REPLICATION_RULES:
-        _register_check(primitive)(_replicated_where_all_operands_are)
-        _register_rewrite(primitive)
 
 
 _has_new_name = is_available(ShapedArray) and hasattr(ShapedArray, "to_tangent_aval")  # 0.4.34

@@ -222,7 +222,7 @@ _RULES = (
         "rules.def_shard_local",
         "jax.experimental.shard_map.register_standard_check",
         "jax.experimental.shard_map.register_standard_rewrite",
-        note="One call does the work of both.",
+        note="One call, after `def_abstract_eval`, does the work of both.",
     ),
     _same("rules.not_mapped", *_interpreter("batching.not_mapped")),
     _same("rules.moveaxis", *_interpreter("batching.moveaxis"), "jax._src.util.moveaxis"),
@@ -249,20 +249,20 @@ _SHARDING = (
     _differs(
         "sharding.AbstractMesh",
         "jax.sharding.AbstractMesh",
-        note="Takes `(axis_sizes, axis_names)`, never pairs of a name and a size.",
+        note="Takes `(axis_sizes, axis_names)`. Axes are Auto unless you say otherwise.",
     ),
     _same("sharding.AxisType", "jax.sharding.AxisType"),
     _same("sharding.axis_size", "jax.lax.axis_size"),
     _same("sharding.get_abstract_mesh", "jax.sharding.get_abstract_mesh"),
     _same("sharding.pcast", "jax.lax.pcast"),
     _same("sharding.pmap", "jax.pmap"),
-    _same("sharding.pvary", "jax.lax.pvary"),
     _same("sharding.reshard", "jax.reshard", *_under("reshard", "sharding")),
     _differs("sharding.reshard", "jax.experimental.shard.reshard", note="Needs JAX 0.5.3."),
     _differs(
         "sharding.pvary",
+        "jax.lax.pvary",
         "jax.experimental.shard_map.pbroadcast",
-        note="Does nothing where `check_vma` is off.",
+        note="Does nothing, even to gradients, where `check_vma` is off.",
     ),
     _same("sharding.use_abstract_mesh", *_under("use_abstract_mesh", "sharding", "_src.mesh")),
     _same("sharding.is_single_device_sharding", "jax.sharding.is_single_device_sharding"),
@@ -298,7 +298,12 @@ _UTIL = (
         for name in ["flatten_with_path", "leaves_with_path", "map_with_path"]
     ),
     _same("util.tree_map", "jax.tree_map"),
-    _same("util.register_exclusion", "jax._src.traceback_util.register_exclusion"),
+    _differs(
+        "util.register_exclusion",
+        "jax._src.traceback_util.register_exclusion",
+        "jax._src.source_info_util.register_exclusion",
+        note="One call hides frames from both tracebacks and source locations.",
+    ),
 )
 
 SPELLINGS: tuple[Spelling, ...] = (*_TOP_LEVEL, *_CORE, *_IR, *_RULES, *_SHARDING, *_UTIL)

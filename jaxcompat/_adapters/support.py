@@ -61,6 +61,9 @@ def feature_support() -> dict[str, Support]:
             meshes.reshard, meshes.get_abstract_mesh, meshes.use_abstract_mesh
         ),
         "shard_map": _exported(manual.shard_map, manual.jax_shard_map),
+        "shard_map axis_names": (
+            _exported(manual.shard_map, manual.jax_shard_map) if manual.HAS_PARTIAL else "missing"
+        ),
         "pcast": _exported(manual.pcast, manual.jax_pvary),
         "axis_size": _exported(manual.axis_size),
         "tree functions with paths": _exported(trees.flatten_with_path),

@@ -5,9 +5,8 @@ from __future__ import annotations
 import weakref
 from typing import Any
 
-import jax
-
 from jaxcompat._adapters.probe import native, require
+from jaxcompat._adapters.versions import jax_version
 
 trace_state_clean = native("core.trace_state_clean")
 
@@ -26,7 +25,7 @@ class _Token:
 
 # JAX's function of 0.4.34 and 0.4.35 has the later one's name, but compares only depths, or else
 # misses `vmap` and `grad`.
-if jax.__version_info__ < (0, 4, 36):
+if jax_version.release < (0, 4, 36):
     _thread = require("core.get_opaque_trace_state", "jax._src.core.thread_local_state")
 
     def current_token(convention: None) -> Any:

@@ -1,0 +1,175 @@
+import gc
+import typing
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+import jaxcompat as jc
+from jaxcompat import core, ir, sharding
+from tests.adapters.programs import W, X, close, trace
+
+TRANSFORMS = {
+    "jit": lambda f: jax.jit(f)(1.0),
+    "grad": lambda f: jax.grad(f)(1.0),
+    "vmap": lambda f: jax.vmap(f)(X),
+    "scan": lambda f: lax.map(f, X),
+}
+
+
+def inside(transform, look):
+    """What `look(x)` gives while `transform` is tracing."""
+    seen = []
+    TRANSFORMS[transform](lambda x: seen.append(look(x)) or x)
+    return seen[0]
+
+
+def test_the_classes_are_those_of_real_jaxprs():
+    closed = trace(lambda x: lax.top_k(x * W + 1, 2)[0])
+    _, add, top_k = closed.eqns
+    assert isinstance(closed, core.ClosedJaxpr)
+    assert isinstance(closed.jaxpr, core.Jaxpr)
+    assert isinstance(add, core.JaxprEqn)
+    assert isinstance(add.primitive, core.Primitive)
+    assert tuple(map(type, add.invars)) == (core.Var, core.Literal) == typing.get_args(core.Atom)
+    assert isinstance(top_k.outvars[1].aval, core.AbstractValue)
+    assert closed.effects == core.no_effects
+    assert isinstance(closed.effects, typing.get_origin(core.Effects))
+    other = core.ClosedJaxpr(closed.jaxpr, [-W])
+    close(core.jaxpr_as_fun(other)(X)[0], (1 - X * W)[:2])
+
+
+def test_check_jaxpr_finds_a_wrong_type():
+    x, y = (ir.new_var(core.ShapedArray((n,), np.float32)) for n in (2, 3))
+    eqn = core.new_jaxpr_eqn([x], [y], lax.neg_p, {}, core.no_effects)
+    with pytest.raises(TypeError, match="inconsistently typed"):
+        core.check_jaxpr(ir.new_jaxpr([x], [y], [eqn]).jaxpr)
+
+
+@pytest.mark.parametrize(
+    ("make", "shape", "dtype", "weak"),
+    [
+        (lambda: 1.0, (), "float32", True),
+        (lambda: jnp.asarray(1), (), "int32", True),
+        (lambda: np.ones(2), (2,), "float32", False),
+        (lambda: jnp.ones((2, 3), "int8"), (2, 3), "int8", False),
+        (lambda: jax.ShapeDtypeStruct((2,), "bool"), (2,), "bool", False),
+    ],
+)
+def test_typeof(make, shape, dtype, weak):
+    aval = core.typeof(make())
+    assert type(aval) is core.ShapedArray
+    assert (aval.shape, aval.dtype, aval.weak_type) == (shape, dtype, weak)
+
+
+def test_typeof_forgets_values():
+    assert core.typeof(X) == core.typeof(W)
+    assert inside("grad", core.typeof) == core.typeof(2.0)
+
+
+def test_mapped_and_unmapped_avals():
+    aval = core.ShapedArray((2, 3), np.int32, weak_type=True)
+    wider = core.unmapped_aval(5, 1, aval)
+    assert (wider.shape, wider.dtype, wider.weak_type) == ((2, 5, 3), np.int32, True)
+    assert core.mapped_aval(5, 1, wider) == core.unmapped_aval(5, None, aval) == aval
+
+
+def test_trace_to_jaxpr_under_a_named_axis():
+    with core.extend_axis_env("i", 4):
+        jaxpr = core.trace_to_jaxpr(lambda x: [x * W * sharding.axis_size("i")], [core.typeof(X)])
+    close(core.jaxpr_as_fun(jaxpr)(X)[0], X * W * 4)
+
+
+@pytest.mark.parametrize("transform", TRANSFORMS)
+def test_tracers_and_traces(transform):
+    assert inside(transform, lambda x: isinstance(x, core.Tracer))
+    staged = inside(transform, lambda x: isinstance(x, core.DynamicJaxprTracer))
+    assert staged == (transform in ["jit", "scan"])
+    top = inside(transform, lambda x: type(core.find_top_trace([x])))
+    assert issubclass(top, core.Trace)
+    assert top is not type(core.find_top_trace([X]))
+    assert not inside(transform, lambda x: core.trace_state_clean())
+    assert core.trace_state_clean()
+
+
+def test_concrete_or_error():
+    assert core.concrete_or_error(int, jnp.asarray(3.0)) == 3
+    with pytest.raises(jax.errors.ConcretizationTypeError, match="the size"):
+        inside("jit", lambda x: core.concrete_or_error(int, x, "the size"))
+
+
+@pytest.mark.parametrize("outer", TRANSFORMS)
+@pytest.mark.parametrize("inner", ["jit", "grad", "vmap"])
+def test_the_token_tells_every_trace_apart(outer, inner):
+    token = lambda _=None: core.get_opaque_trace_state()
+    top = token()
+    with jax.checking_leaks():  # a token must not keep its trace alive
+        before, nested, after = inside(outer, lambda x: [token(), inside(inner, token), token()])
+    gc.collect(0)
+    assert before == after
+    assert top != before != nested != top
+    assert before != inside(outer, token)
+    assert top == token() != "a token"
+
+
+def test_threads_that_are_not_tracing_share_a_token():
+    with ThreadPoolExecutor(1) as pool:
+        other = inside("jit", lambda x: pool.submit(core.get_opaque_trace_state).result())
+    assert other == core.get_opaque_trace_state()
+
+
+def test_a_trace_of_ones_own(has):
+    if not has("current trace", core.take_current_trace, core.set_current_trace, core.TraceTag):
+        return
+    with core.take_current_trace() as eager:
+        tag = core.TraceTag()
+
+    def escape(x):
+        with core.set_current_trace(eager):
+            return float(lax.sin(1.0))
+
+    close(inside("jit", escape), np.sin(1.0))
+    assert isinstance(tag, core.TraceTag)
+    assert {tag: 1}[core.TraceTag()] == 1  # all tags are equal, so that caches ignore them
+
+
+def test_debug_info(has):
+    if has("DebugInfo", core.DebugInfo):
+        info = trace(lambda signal: signal).jaxpr.debug_info
+        assert isinstance(info, core.DebugInfo)
+        assert info.arg_names == ("signal",)
+
+
+def test_equation_context(has):
+    if has("JaxprEqnContext", core.JaxprEqnContext):
+        assert isinstance(trace(lax.sin).eqns[0].ctx, core.JaxprEqnContext)
+
+
+def test_call_primitive(has):
+    if has("CallPrimitive", core.CallPrimitive):
+        assert core.CallPrimitive("mine").multiple_results
+        assert isinstance(ir.call_p, core.CallPrimitive)
+
+
+def test_enable_x64():
+    state = lambda: (jc.enable_x64.value, jnp.asarray(1.0).dtype)
+    with jc.enable_x64():
+        assert state() == (True, "float64")
+        with jc.enable_x64(False):
+            assert state() == (False, "float32")
+    assert state() == (False, "float32")
+    assert jc.enable_x64(True)(state)() == (True, "float64")
+
+
+def test_get_backend():
+    assert jc.get_backend().platform == jax.default_backend()
+    assert jc.get_backend("cpu").devices() == jax.devices("cpu")
+
+
+def test_jax_runtime_error_is_what_xla_raises():
+    with pytest.raises(jc.JaxRuntimeError) as caught:
+        jax.jit(lax.sin).lower(X).compile({"no_such_option": True})
+    assert caught.type is jc.JaxRuntimeError
