@@ -73,4 +73,4 @@ def pure_callback(
         sharding=sharding,
         vmap_method=vmap_method,
     )
-    return out_tree.unflatten(outs)
+    return jax.tree.unflatten(out_tree, outs)

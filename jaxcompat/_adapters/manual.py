@@ -39,6 +39,7 @@ _INFER: Any = object()
 
 def _close_over_static(f: Callable[..., Any], in_specs: Any, args: Any) -> tuple[Any, Any, Any]:
     """Take out the arguments whose spec is None, which the oldest releases cannot pass."""
+    tree: Any
     specs, tree = jax.tree.flatten(in_specs, lambda s: s is None or isinstance(s, PartitionSpec))
     if all(spec is not None for spec in specs):
         return f, in_specs, args

@@ -58,6 +58,6 @@ unmapped_aval = _unmapped_aval = from_core("unmapped_aval")
 if accepts(_unmapped_aval, "axis_name"):  # through 0.5.0
     _no_axis_name = find("jax._src.core.no_axis_name")
 
-    def unmapped_aval(size: int, axis: int | None, aval: Any) -> Any:  # type: ignore[no-redef]
+    def unmapped_aval(size: int, axis: int | None, aval: Any) -> Any:
         """`aval` with an axis of this size put in at position `axis`."""
         return _unmapped_aval(size, _no_axis_name, axis, aval)

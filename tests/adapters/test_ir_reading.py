@@ -173,6 +173,14 @@ def test_bind_keeps_names():
     assert str(again.eqns[0].source_info.name_stack) == "outer/inner"
 
 
+def test_bind_keeps_the_settings_of_the_trace(has):
+    if has("JaxprEqnContext"):
+        other = not jax.config.jax_threefry_partitionable
+        with jax.threefry_partitionable(other):
+            (eqn,) = trace(lambda x: lax.sin(x)).eqns
+        assert trace(lambda x: ir.bind(eqn, x)).eqns[0].ctx.threefry_partitionable == other
+
+
 def test_user_context_gives_equations_another_origin():
     origin = trace(lax.sin).eqns[0].source_info.traceback
 

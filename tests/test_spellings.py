@@ -1,0 +1,131 @@
+"""The table of spellings is true, and its page is current.
+
+`python -m tests.test_spellings` writes the page.
+"""
+
+import functools
+import importlib
+import pkgutil
+import warnings
+from itertools import groupby
+from pathlib import Path
+
+import pytest
+
+from jaxcompat._adapters.spellings import SPELLINGS
+
+PAGE = Path(__file__).parents[1] / "docs" / "spellings.md"
+INTRO = """\
+# JAX's spellings and ours
+
+Find the name that your code uses, and write ours in its place. "Drop-in" means that nothing else
+has to change. [Known differences](differences.md) lists what still depends on the release.
+
+`python -m tests.test_spellings` generates this page from `jaxcompat/_adapters/spellings.py`, the
+table that the adapters and the source scanner read.
+"""
+
+# Drop-ins that are our own code on some release. tests/adapters checks what they do.
+REWRITTEN = {
+    "core.typeof",
+    "enable_x64",
+    "ir.wrap_init",
+    "sharding.is_single_device_sharding",
+    "sharding.make_single_device_sharding",
+    "sharding.pcast",
+    "util.flatten_with_path",
+    "util.leaves_with_path",
+    "util.map_with_path",
+    "util.safe_map",
+    "util.safe_zip",
+    "util.split_list",
+    "util.tree_map",
+    "util.unzip2",
+    "util.wraps",
+}
+
+
+def page():
+    lines = [INTRO]
+    for module, rows in groupby(SPELLINGS, lambda row: row.ours.rpartition(".")[0]):
+        lines += [f"## `{module}`", "", "| Ours | JAX's | To switch |", "|---|---|---|"]
+        for row in sorted(rows, key=lambda row: row.ours.lower()):
+            theirs = "<br>".join(f"`{path}`" for path in row.theirs)
+            lines.append(
+                f"| `{row.ours.rpartition('.')[2]}` | {theirs} | {row.note or 'Drop-in'} |"
+            )
+        lines.append("")
+    return "\n".join(lines)
+
+
+def ours(row):
+    importlib.import_module(row.ours.rpartition(".")[0])
+    return pkgutil.resolve_name(row.ours)
+
+
+def theirs(*paths):
+    """The objects at those of the paths that this JAX has, deprecated or not."""
+    for path in paths:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            try:
+                found = pkgutil.resolve_name(path)
+            except (AttributeError, ImportError):
+                continue
+        yield path, found
+
+
+def test_the_page_is_current():
+    assert PAGE.read_text(encoding="utf-8") == page(), "Run python -m tests.test_spellings"
+
+
+def test_rows_are_well_formed():
+    paths = [path for row in SPELLINGS for path in row.theirs]
+    assert len(paths) == len(set(paths))
+    for row in SPELLINGS:
+        assert row.drop_in != bool(row.note), row
+
+
+def test_a_drop_in_is_jaxs_own_object():
+    exported = {row: ours(row) for row in SPELLINGS}
+    same = [
+        r for r in SPELLINGS if r.drop_in and r.ours.removeprefix("jaxcompat.") not in REWRITTEN
+    ]
+    pairs = [(path, obj, exported[row]) for row in same for path, obj in theirs(*row.theirs)]
+    assert len(pairs) > 50
+    assert [path for path, obj, expected in pairs if obj is not expected] == []
+
+
+def outcome(function, *args):
+    try:
+        return function(*args)
+    except (TypeError, ValueError) as error:
+        return TypeError if isinstance(error, TypeError) else ValueError
+
+
+def wrapper_attributes(wraps, *args):
+    wrapper = wraps(*args)(lambda: None)
+    return wrapper.__name__, wrapper.__doc__, wrapper.__wrapped__
+
+
+@pytest.mark.parametrize(
+    ("name", "calls"),
+    [
+        ("safe_map", [(pow, [2, 3], (3, 2)), (pow, [2], []), (abs, []), (abs,), (abs, 1)]),
+        ("safe_zip", [("ab", [1, 2]), ("ab", [1]), ("ab",), ()]),
+        ("split_list", [("abcd", [1, 2]), ("ab", [3, 1]), ("abc", [-1]), ((), [])]),
+        ("unzip2", [([(1, 2), (3, 4)],), ([],), ([(1,)],)]),
+        ("wraps", [(page,), (theirs, "{fun}_2", "{fun}: {doc}")]),
+    ],
+)
+def test_our_helpers_agree_with_jaxs(name, calls):
+    (row,) = (row for row in SPELLINGS if row.ours == f"jaxcompat.util.{name}")
+    functions = ours(row), [*theirs(*row.theirs)][-1][1]
+    if name == "wraps":
+        functions = [functools.partial(wrapper_attributes, wraps) for wraps in functions]
+    for args in calls:
+        assert outcome(functions[0], *args) == outcome(functions[1], *args), args
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
