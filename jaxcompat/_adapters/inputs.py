@@ -1,0 +1,67 @@
+"""Trace a function that finds out, as it runs, which further inputs it needs.
+
+Each new input starts as an equation with no operands. When tracing ends, those equations are
+dropped and their variables join the inputs. JAX's own way to add an input is private, and has
+changed more often than its way to add an equation.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from jaxcompat._adapters.debug_info import renamed
+from jaxcompat._adapters.trace_stack import equation_writer
+from jaxcompat._adapters.tracing import AxisNames, trace_to_jaxpr
+from jaxcompat._adapters.types import ClosedJaxpr, Primitive
+
+# Takes a type and a name for it, which JAX prints if the value is used where a concrete one must
+# be. Returns a tracer.
+NewInput = Callable[[Any, Hashable], Any]
+
+
+@functools.cache
+def _marker() -> Any:
+    primitive = Primitive("read")
+    primitive.def_abstract_eval(lambda *, aval, source: aval)
+    return primitive
+
+
+def trace_with_new_inputs(
+    fun: Callable[[NewInput, Sequence[Any]], Sequence[Any]],
+    in_avals: Sequence[Any],
+    debug_info: Any,
+    abstracted_axes: AxisNames | None = None,
+) -> Any:
+    """Trace `fun(new_input, args)`. The jaxpr takes `args`, then the new inputs in order."""
+    marker = _marker()
+    sources: list[Hashable] = []
+
+    def traced(*args: Any) -> list[Any]:
+        write, tracers = equation_writer(), []
+
+        def new_input(aval: Any, source: Hashable) -> Any:
+            tracers.append(write(marker, [], {"aval": aval, "source": source}))
+            sources.append(source)
+            return tracers[-1]
+
+        try:
+            # Returning the new inputs too keeps JAX from dropping the unused ones.
+            return [*fun(new_input, args), *tracers]
+        finally:
+            tracers.clear()
+
+    closed = trace_to_jaxpr(
+        traced, in_avals, debug_info=debug_info, abstracted_axes=abstracted_axes
+    )
+    if not sources:
+        return closed
+    jaxpr, count = closed.jaxpr, len(sources)
+    rebuilt = jaxpr.replace(
+        invars=[*jaxpr.invars, *jaxpr.outvars[-count:]],
+        outvars=jaxpr.outvars[:-count],
+        eqns=[eqn for eqn in jaxpr.eqns if eqn.primitive is not marker],
+        debug_info=renamed(jaxpr, len(jaxpr.invars), ["state"] * count),
+    )
+    return ClosedJaxpr(rebuilt, closed.consts)

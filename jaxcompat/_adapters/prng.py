@@ -1,0 +1,17 @@
+"""Typed random keys."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+
+
+def is_key(x: Any) -> bool:
+    return isinstance(x, jax.Array) and jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key)
+
+
+def key_impl_name(key: jax.Array) -> str:
+    """The name that `jax.random.key` takes as `impl`."""
+    spec: Any = jax.random.key_impl(key)  # The name itself from 0.4.36, and a wrapper before.
+    return spec if isinstance(spec, str) else str(spec._impl.name)

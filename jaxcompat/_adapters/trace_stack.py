@@ -1,0 +1,106 @@
+"""Which JAX transforms are running in this thread.
+
+A token stands for one run of one transform, and None for no transform. Tokens compare with `==`
+and keep no trace alive, so they are safe under `jax.checking_leaks()`.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+from jaxcompat._adapters.probe import find, is_available, require, unavailable
+
+Token = Hashable
+
+# 0.4.36 replaced a stack of traces by one current trace, which links to its parent.
+_context = find("jax._src.core.trace_ctx")
+_no_trace = find("jax._src.core.eval_trace")
+_thread = None if _context else find("jax._src.core.thread_local_state")
+_Staging = require("Tracking State", "jax._src.interpreters.partial_eval.DynamicJaxprTrace")
+
+
+class _Inspector(NamedTuple):
+    is_tracing: Callable[[], bool]
+    current: Callable[[], Token]
+    staging: Callable[[], Token]
+    equation_writer: Callable[[], Callable[..., Any]]
+
+
+def _linked_traces() -> _Inspector:
+    def is_tracing() -> bool:
+        trace = _context.trace
+        return trace is not _no_trace and trace is not None  # None while a primitive runs
+
+    def current() -> Token:
+        trace = _context.trace
+        return None if trace is _no_trace or trace is None else weakref.ref(trace)
+
+    def staging() -> Token:
+        trace = _context.trace
+        while trace is not None and not isinstance(trace, _Staging):
+            trace = getattr(trace, "parent_trace", None)
+        return None if trace is None else weakref.ref(trace)
+
+    def equation_writer() -> Callable[..., Any]:
+        writer: Callable[..., Any] = _context.trace.default_process_primitive
+        return writer
+
+    return _Inspector(is_tracing, current, staging, equation_writer)
+
+
+def _stacked_traces(thread: Any) -> _Inspector:
+    def token(main: Any) -> Token:
+        # Main traces compare by depth, hence the id. A custom derivative is traced by the main
+        # trace that was already running, into a jaxpr of its own.
+        jaxprs = len(getattr(main, "jaxpr_stack", ()))
+        return (id(main), weakref.ref(main), jaxprs) if main.level else None
+
+    def is_tracing() -> bool:
+        return len(thread.trace_state.trace_stack.stack) > 1
+
+    def current() -> Token:
+        return token(thread.trace_state.trace_stack.stack[-1])
+
+    def staging() -> Token:
+        # Not `trace_stack.dynamic`, which `ensure_compile_time_eval` swaps out.
+        stack = thread.trace_state.trace_stack.stack
+        return next((token(main) for main in stack[::-1] if main.trace_type is _Staging), None)
+
+    def equation_writer() -> Callable[..., Any]:
+        main = thread.trace_state.trace_stack.stack[-1]
+        trace, own_jaxprs = main.with_cur_sublevel(), main.jaxpr_stack
+
+        def write(*equation: Any) -> Any:
+            jaxprs, main.jaxpr_stack = main.jaxpr_stack, own_jaxprs
+            try:
+                return trace.default_process_primitive(*equation)
+            finally:
+                main.jaxpr_stack = jaxprs
+
+        return write
+
+    return _Inspector(is_tracing, current, staging, equation_writer)
+
+
+if _context and _no_trace and is_available(_Staging):
+    _inspector = _linked_traces()
+elif _thread and hasattr(_thread, "trace_state") and is_available(_Staging):
+    _inspector = _stacked_traces(_thread)
+else:
+    _inspector = _Inspector(*[unavailable("Tracking State")] * 4)
+
+LINKED = _context is not None
+
+is_tracing = _inspector.is_tracing
+"""Whether any transform is running."""
+
+current_trace = _inspector.current
+"""The innermost transform."""
+
+staging_trace = _inspector.staging
+"""The innermost transform that builds a jaxpr, which JAX may cache: `jit`, a loop, a branch."""
+
+equation_writer = _inspector.equation_writer
+"""A function that adds equations to the jaxpr now being built, even from inside inner traces."""

@@ -1,0 +1,60 @@
+"""The box that holds a State's value. Caches hold cells, and so keep no State alive."""
+
+from __future__ import annotations
+
+import os
+import sys
+import weakref
+from collections.abc import Iterable
+from types import FrameType
+from typing import Any, NamedTuple
+
+from jaxcompat._adapters.trace_stack import Token
+
+PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+UNSET: Any = object()
+"""The value of a cell made under one of our transforms: the real one lives in that frame."""
+
+
+class Label(NamedTuple):
+    """How errors refer to a State."""
+
+    kind: str
+    name: str | None
+    file: str
+    line: int
+
+    def __repr__(self) -> str:
+        name = "" if self.name is None else f" {self.name!r}"
+        return f"{self.kind}{name} (made at {os.path.basename(self.file)}:{self.line})"
+
+
+class Cell:
+    __slots__ = ("home", "is_random", "is_static", "label", "owner", "stager", "value")
+
+    def __init__(self, owner: object, label: Label, *, is_static: bool, is_random: bool) -> None:
+        self.value: Any = UNSET
+        self.owner: weakref.ref[Any] = weakref.ref(owner)
+        self.label = label
+        self.is_static = is_static
+        self.is_random = is_random
+        # The innermost transform, and the innermost staging one, when the State was made.
+        self.home: Token = None
+        self.stager: Token = None
+
+
+_set_value = vars(Cell)["value"].__set__
+
+
+def assign(cells: Iterable[Cell], values: Iterable[Any]) -> None:
+    """Set every cell or none. The loop runs in C, where no signal handler can interrupt it."""
+    any(map(_set_value, cells, values))
+
+
+def user_frame() -> tuple[FrameType, int]:
+    """The innermost frame outside this package, and its `stacklevel` for our caller."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(PACKAGE):
+        frame, level = frame.f_back, level + 1
+    return frame, level

@@ -1,0 +1,231 @@
+"""Where a State's value is, in this thread, right now.
+
+Each running transform of ours pushes a frame, and a State touched under it gets a slot there.
+Reads and writes go to the slot, so the cell keeps its real value and other threads never see a
+tracer. The transform hands the written values to the frame below when it ends. At the bottom is
+the thread's root, which reads and writes the cells themselves.
+"""
+
+from __future__ import annotations
+
+import gc
+import operator
+import threading
+from collections.abc import Callable, Container, Sequence
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax.tree_util import tree_flatten
+
+from jaxcompat._adapters.abstract import aval_or_none
+from jaxcompat._adapters.trace_stack import Token, current_trace
+from jaxcompat._errors import InvalidTypeError, TraceContextError
+from jaxcompat._state.cell import UNSET, Cell, assign
+
+F = TypeVar("F", bound="Frame")
+
+
+class Slot:
+    """A value, with a note of how it began, which is how edits in place come to light."""
+
+    __slots__ = ("assigned", "home", "leaves", "split", "tree", "value")
+
+    def __init__(self, leaves: list[Any], tree: Any, home: Token) -> None:
+        self.value = tree.unflatten(leaves)  # Containers of its own, so edits stay here.
+        self.leaves = leaves
+        self.tree = tree
+        self.home = home  # The one trace under which it may be written.
+        self.assigned = False
+        self.split = False  # Written by `split_key`, which `vmap` allows on a shared key.
+
+    def differs_from(self, value: Any) -> bool:
+        """Whether `value` is made of anything but the very leaves that this slot began with."""
+        leaves, tree = tree_flatten(value)
+        return tree != self.tree or not all(map(operator.is_, leaves, self.leaves))
+
+    def is_edited(self) -> bool:
+        return self.differs_from(self.value)
+
+    def is_written(self) -> bool:
+        return self.assigned or self.split or self.is_edited()
+
+    def is_only_split(self) -> bool:
+        return self.split and not self.assigned
+
+
+def leaf_avals(cell: Cell, leaves: Sequence[Any]) -> list[Any]:
+    avals = list(map(aval_or_none, leaves))
+    for leaf, aval in zip(leaves, avals, strict=True):
+        if aval is None:
+            raise InvalidTypeError(
+                f"{cell.label} holds a value of type {type(leaf).__name__}, which is not an "
+                "array. A State holds a pytree of arrays and numbers: put other values in a "
+                "StaticState."
+            )
+    return avals
+
+
+def as_array(leaf: Any) -> Any:
+    """What `jit` would make of a Python number or a NumPy array."""
+    if isinstance(leaf, jax.Array):
+        return leaf
+    with jax.ensure_compile_time_eval():  # type: ignore[no-untyped-call]
+        return jnp.asarray(leaf)
+
+
+def outlived(cell: Cell) -> TraceContextError:
+    return TraceContextError(
+        f"{cell.label} was made inside a transformed function and outlives it, so its value "
+        "would be lost. Make it before the call (run the function once, untransformed, to build "
+        "such States), or keep no reference to it."
+    )
+
+
+class Level:
+    """What a frame and a thread's root have in common."""
+
+    def __init__(self) -> None:
+        self.tracing: Frame | None = None  # The innermost frame that is building a jaxpr.
+        self.trackers: list[Callable[[Cell, bool], None]] = []
+        self.loans: dict[Cell, Slot] = {}  # Containers that were read under a bare transform.
+
+    def peek(self, cell: Cell) -> Any:
+        """The value, without counting as a touch."""
+        if cell.value is UNSET:
+            raise outlived(cell)
+        return cell.value
+
+    def load(self, cell: Cell) -> Any:
+        value = self._load(cell)
+        for notify in self.trackers:
+            notify(cell, False)
+        return value
+
+    def store(self, cells: Sequence[Cell], values: Sequence[Any], split: Container[Cell]) -> None:
+        self._store(cells, values, split)
+        for notify in self.trackers:
+            for cell in cells:
+                notify(cell, True)
+
+    def adopt(self, cell: Cell, value: Any) -> None:
+        """Take in a new State."""
+        cell.value = value
+
+    def is_home(self, cell: Cell, trace: Token) -> bool:
+        """Whether `trace` is no transform that began after this level took in the cell."""
+        return trace is None or trace == cell.home
+
+    def settle_loans(self) -> None:
+        loans, self.loans = self.loans, {}
+        thread.refresh()
+        for cell, loan in loans.items():
+            if loan.is_edited():
+                raise lost_write(cell, "edited in place")
+
+    def _load(self, cell: Cell) -> Any:
+        return self.peek(cell)
+
+    def _store(self, cells: Sequence[Cell], values: Sequence[Any], split: Container[Cell]) -> None:
+        assign(cells, values)
+
+
+def lost_write(cell: Cell, how: str = "written") -> TraceContextError:
+    return TraceContextError(
+        f"{cell.label} was {how} inside a bare JAX transform, which would lose the write. "
+        "Use jaxcompat.scan, cond, jit, grad or vmap in its place."
+    )
+
+
+class Frame(Level):
+    """The frame of a transform that runs its function on real values, as `grad` does."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.parent: Level = thread.top
+        self.tracing = self.parent.tracing
+        self.home = current_trace()
+        self.slots: dict[Cell, Slot] = {}  # In order of first touch.
+        self.made: dict[Cell, Slot] = {}
+        self.on_exit = ExitStack()
+
+    def run(self: F, body: Callable[[F], Any]) -> Any:
+        """Call `body(self)` with this frame on top."""
+        try:
+            thread.top, thread.quiet = self, False
+            return body(self)
+        finally:
+            thread.top = self.parent
+            thread.refresh()
+            # `jax.checking_leaks()` wants every tracer gone before its trace ends.
+            self.slots, self.made, self.loans = {}, {}, {}
+            self.on_exit.close()
+
+    def first_slot(self, cell: Cell) -> Slot:
+        """The slot for a cell that this frame has not touched before."""
+        leaves, tree = tree_flatten(self.parent.load(cell))
+        leaf_avals(cell, leaves)
+        return Slot(list(map(as_array, leaves)), tree, self.home)
+
+    def preset(self, cell: Cell, value: Any) -> None:
+        self.slots[cell] = Slot(*tree_flatten(value), self.home)
+
+    def slot(self, cell: Cell) -> Slot:
+        slot = self.slots.get(cell) or self.made.get(cell)
+        if slot is None:
+            slot = self.slots[cell] = self.first_slot(cell)
+        return slot
+
+    def finish(self) -> dict[Cell, Slot]:
+        """Check that nothing is about to be lost, and return the slots that were written."""
+        self.settle_loans()
+        self._refuse_survivors()
+        written = {cell: slot for cell, slot in self.slots.items() if slot.is_written()}
+        for cell, slot in written.items():
+            leaf_avals(cell, jax.tree_util.tree_leaves(slot.value))
+        return written
+
+    def peek(self, cell: Cell) -> Any:
+        slot = self.slots.get(cell) or self.made.get(cell)
+        return self.parent.peek(cell) if slot is None else slot.value
+
+    def adopt(self, cell: Cell, value: Any) -> None:
+        slot = self.made[cell] = Slot([], tree_flatten(None)[1], cell.home)
+        slot.value = value
+
+    def is_home(self, cell: Cell, trace: Token) -> bool:
+        return trace == self.home or (cell in self.made and trace == cell.home)
+
+    def _load(self, cell: Cell) -> Any:
+        return self.slot(cell).value
+
+    def _store(self, cells: Sequence[Cell], values: Sequence[Any], split: Container[Cell]) -> None:
+        for cell, slot, value in zip(cells, list(map(self.slot, cells)), values, strict=True):
+            slot.value = value
+            if cell in split:
+                slot.split = True
+            else:
+                slot.assigned = True
+
+    def _refuse_survivors(self) -> None:
+        # A temporary that is part of a cycle is not gone until it has been collected.
+        for generation in (0, 1, 2, None):
+            survivor = next((cell for cell in self.made if cell.owner() is not None), None)
+            if survivor is None:
+                return
+            if generation is None:
+                raise outlived(survivor)
+            gc.collect(generation)
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.root = self.top = Level()
+        self.quiet = True  # Whether cells may be used directly, as far as our own tracing goes.
+
+    def refresh(self) -> None:
+        self.quiet = self.top is self.root and not (self.root.trackers or self.root.loans)
+
+
+thread = _Thread()

@@ -1,0 +1,78 @@
+"""Cache keys for plain Python values, which tell apart what `==` does not."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Hashable
+from types import MethodType
+from typing import Any
+
+import jax
+
+from jaxcompat._errors import InvalidTypeError
+from jaxcompat._state.walking import holds_state
+
+_PLAIN = frozenset({type(None), bool, int, str, bytes})
+
+
+def identity_key(obj: object, referents: list[object]) -> Hashable:
+    """A key that holds for as long as the objects that this adds to `referents` live."""
+    if type(obj) is MethodType:  # A new object on each lookup.
+        return identity_key(obj.__func__, referents), identity_key(obj.__self__, referents)
+    referents.append(obj)
+    return id(obj)
+
+
+def value_key(value: Any, referents: list[object]) -> Hashable:
+    """A key under which `1`, `1.0` and `True` differ, at any depth, as do `0.0` and `-0.0`."""
+    kind = type(value)
+    if kind in _PLAIN:
+        return kind, value
+    if isinstance(value, (float, complex)):
+        return kind, repr(value)
+    if isinstance(value, tuple):
+        return kind, *[value_key(item, referents) for item in value]
+    if isinstance(value, frozenset):
+        return kind, frozenset([value_key(item, referents) for item in value])
+    if isinstance(value, jax.Array):  # Some releases let a tracer be hashed.
+        raise TypeError("an array is not hashable")
+    if kind.__hash__ is object.__hash__ or kind is MethodType or holds_state(value):
+        return identity_key(value, referents)
+    hash(value)
+    if dataclasses.is_dataclass(kind):
+        fields = [getattr(value, f.name) for f in dataclasses.fields(kind) if f.compare]
+        try:
+            return value, kind, value_key(tuple(fields), referents)
+        except TypeError:  # It has a hash of its own, over fields that have none.
+            pass
+    return kind, value
+
+
+def checked_key(value: Any, referents: list[object], what: object, cure: str) -> Hashable:
+    try:
+        return value_key(value, referents)
+    except TypeError as error:
+        raise InvalidTypeError(
+            f"{what} must be hashable, and got a value of type {type(value).__name__} "
+            f"({error}). {cure}"
+        ) from None
+
+
+@jax.tree_util.register_static
+class Static:
+    """The value of a StaticState, as a pytree with no leaves, so that it travels as others do."""
+
+    __slots__ = ("key", "value")
+
+    def __init__(self, value: Any, key: Hashable) -> None:
+        self.value = value
+        self.key = key
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Static and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __repr__(self) -> str:
+        return repr(self.value)

@@ -1,0 +1,59 @@
+"""A State that holds a random key."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxcompat._adapters.abstract import aval_or_none
+from jaxcompat._adapters.prng import is_key
+from jaxcompat._errors import InvalidTypeError, InvalidValueError
+from jaxcompat._state import access
+from jaxcompat._state.state import State
+
+
+class RandomState(State[jax.Array]):
+    """A State holding a typed key. Under `vmap` each lane draws its own numbers from it."""
+
+    __module__ = "jaxcompat"
+    _is_random = True
+
+    def __init__(self, seed_or_key: Any, *, name: str | None = None) -> None:
+        super().__init__(seed_or_key, name=name)
+
+    def _boxed(self, value: Any) -> Any:
+        if is_key(value):
+            return value
+        aval = None if isinstance(value, bool) else aval_or_none(value)
+        if aval is not None and np.issubdtype(aval.dtype, np.integer):
+            if not aval.shape:
+                return jax.random.key(value)
+            if aval.dtype == np.uint32:
+                return jax.random.wrap_key_data(value)
+        raise InvalidTypeError(
+            f"{self._cell.label} takes an integer seed or a JAX random key, and got "
+            f"{type(value).__name__ if aval is None else aval.str_short()}."
+        )
+
+    def set_key(self, key: Any) -> None:
+        """Replace the key by another key, or by the key of a seed."""
+        self.value = key
+
+    def split_key(self, n: int | None = None) -> jax.Array:
+        """Advance the key, and return a new one, or an array of `n`."""
+        if n is not None and (not hasattr(n, "__index__") or operator.index(n) < 0):
+            raise InvalidValueError(f"split_key takes None or a count of keys, and got {n!r}.")
+        cells = (self._cell,)
+        access.check_writable(cells)
+        key = self.value
+        if key.shape:
+            raise InvalidValueError(
+                f"{self._cell.label} holds keys of shape {key.shape}, and can split only one. "
+                "Draw from it under jaxcompat.vmap, with in_states naming it."
+            )
+        kept, drawn = jax.random.split(key)
+        access.write(cells, (kept,), split=cells)
+        return drawn if n is None else jax.random.split(drawn, n)  # type: ignore[no-any-return]

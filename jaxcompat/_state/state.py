@@ -1,0 +1,132 @@
+"""State and StaticState."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, ClassVar, Generic, TypeVar
+
+from jax.tree_util import tree_map
+
+from jaxcompat._errors import InvalidTypeError, TraceContextError
+from jaxcompat._state import access, storage
+from jaxcompat._state.cell import Cell, Label, user_frame
+from jaxcompat._state.frames import thread
+from jaxcompat._state.keys import Static, checked_key
+from jaxcompat._state.walking import Holder, attributes
+
+T = TypeVar("T")
+S = TypeVar("S", bound="StateBase[Any]")
+
+
+class StateBase(Holder, Generic[T]):
+    """A named cell that is compared by identity, and can be copied and pickled."""
+
+    _is_static: ClassVar[bool] = False
+    _is_random: ClassVar[bool] = False
+
+    def __init__(self, value: T, *, name: str | None = None) -> None:
+        if name is not None and not isinstance(name, str):
+            raise InvalidTypeError(f"A State's name must be a string or None, and got {name!r}.")
+        self._begin(value, name)
+
+    def _begin(self, value: Any, name: str | None) -> None:
+        label = Label(type(self).__name__, name, *_birthplace(self))
+        self._cell = Cell(self, label, is_static=self._is_static, is_random=self._is_random)
+        access.adopt(self._cell, self._boxed(value))
+
+    def _boxed(self, value: Any) -> Any:
+        """What the cell holds for this value."""
+        return value
+
+    def _unboxed(self, held: Any) -> Any:
+        return held
+
+    @property
+    def value(self) -> T:
+        value: T = self._unboxed(access.read(self._cell))
+        return value
+
+    @value.setter
+    def value(self, value: T) -> None:
+        access.write((self._cell,), (self._boxed(value),))
+
+    @property
+    def name(self) -> str | None:
+        return self._cell.label.name
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        self._cell.label = self._cell.label._replace(name=name)
+
+    def __repr__(self) -> str:
+        try:
+            shown = repr(thread.top.peek(self._cell))
+        except TraceContextError:
+            shown = "<lost with its trace>"
+        name = "" if self.name is None else f", name={self.name!r}"
+        return f"{type(self).__name__}({shown}{name})"
+
+    def _held_value(self) -> Any:
+        """The value as it is stored, whatever a subclass makes of `.value`."""
+        return self._unboxed(access.read(self._cell))
+
+    def _become(self, value: Any, name: str | None, others: dict[str, Any]) -> None:
+        self._begin(value, name)
+        for attribute, other in others.items():
+            object.__setattr__(self, attribute, other)
+
+    def __copy__(self: S) -> S:
+        twin = object.__new__(type(self))
+        value = self._held_value()
+        if not self._is_static:
+            value = tree_map(lambda leaf: leaf, value)
+        twin._become(value, self.name, attributes(self))
+        return twin
+
+    def __deepcopy__(self: S, memo: dict[int, Any]) -> S:
+        twin = memo[id(self)] = object.__new__(type(self))
+        value, others = copy.deepcopy((self._held_value(), attributes(self)), memo)
+        twin._become(value, self.name, others)
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        value = self._held_value()
+        stored = value if self._is_static else storage.portable(value)
+        return storage.record(stored, self.name, attributes(self))
+
+    def __setstate__(self, record: dict[str, Any]) -> None:
+        self._become(*storage.fields(record))
+
+
+def _birthplace(state: object) -> tuple[str, int]:
+    """The line that made the State, passing over the constructors of its own classes."""
+    frame, _ = user_frame()
+    while frame.f_back is not None and frame.f_code.co_name == "__init__":
+        inits = (vars(cls).get("__init__") for cls in type(state).__mro__)
+        if not any(getattr(init, "__code__", None) is frame.f_code for init in inits):
+            break
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+class State(StateBase[T]):
+    """A pytree of arrays that transformed functions may read and write, as `.value`.
+
+    Subclass it to mark kinds of state, and select them with `states(model, kind)`.
+    """
+
+    __module__ = "jaxcompat"  # Pickles name the class by this, so it must never move.
+
+
+class StaticState(StateBase[T]):
+    """A hashable Python value, such as a training flag. What read it is traced for each value."""
+
+    __module__ = "jaxcompat"
+    _is_static = True
+
+    def _boxed(self, value: Any) -> Static:
+        what = f"The value of {self._cell.label}"
+        return Static(value, checked_key(value, [], what, "Put arrays in a State."))
+
+    def _unboxed(self, held: Static) -> Any:
+        return held.value

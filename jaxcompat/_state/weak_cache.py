@@ -1,0 +1,57 @@
+"""A cache whose entries go when an object that they depend on does."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Hashable, Iterable
+from typing import Generic, TypeVar
+
+V = TypeVar("V")
+
+
+class WeakCache(Generic[V]):
+    """Holds a few values under each key. Keys may contain the ids of an entry's referents."""
+
+    def __init__(self, on_drop: Callable[[], None] | None = None) -> None:
+        # Each step is one dict operation, as other threads and the collector may cut in anywhere.
+        self._buckets: dict[Hashable, dict[object, tuple[V, list[object]]]] = {}
+        self._on_drop = on_drop
+
+    def get(self, key: Hashable) -> list[V]:
+        """The values under `key`, oldest first."""
+        return [value for value, _ in self._buckets.get(key, {}).copy().values()]
+
+    def add(self, key: Hashable, value: V, referents: Iterable[object]) -> Callable[[], None]:
+        """Store the value until a referent dies. Returns a function that drops it sooner."""
+        ticket, cache = object(), weakref.ref(self)
+
+        def drop(_: object = None) -> None:
+            if (alive := cache()) is not None:
+                alive._drop(key, ticket)
+
+        watches = [_watch(referent, drop) for referent in referents]
+        self._buckets.setdefault(key, {})[ticket] = value, watches
+        return drop
+
+    def clear(self) -> None:
+        self._buckets = {}
+        if self._on_drop is not None:
+            self._on_drop()
+
+    def __len__(self) -> int:
+        return sum(map(len, self._buckets.copy().values()))
+
+    def _drop(self, key: Hashable, ticket: object) -> None:
+        bucket = self._buckets.get(key, {})
+        entry = bucket.pop(ticket, None)
+        if not bucket:
+            self._buckets.pop(key, None)
+        if entry is not None and self._on_drop is not None:
+            self._on_drop()
+
+
+def _watch(referent: object, drop: Callable[[object], None]) -> object:
+    try:
+        return weakref.ref(referent, drop)
+    except TypeError:  # It takes no weak reference. Holding it keeps its id from being reused.
+        return referent
