@@ -1,1 +1,93 @@
 """One API for state, tracing and JAX internals, on every JAX release since 0.4.25."""
+
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+# First, so that a JAX that is too old gets a clear error.
+from jaxcompat._adapters.versions import jax_version
+
+# isort: split
+from jaxcompat._adapters.features import features
+from jaxcompat._errors import (
+    BatchAxisError,
+    CheckError,
+    JaxCompatError,
+    StaleStateWarning,
+    TraceContextError,
+    UnsupportedFeatureError,
+)
+from jaxcompat._lazy import lazy_names as _lazy_names
+from jaxcompat._state.collect import get_values, set_values, states
+from jaxcompat._state.random_state import RandomState
+from jaxcompat._state.state import State, StaticState
+from jaxcompat._state.stateful_function import StatefulFunction, make_jaxpr
+from jaxcompat._state.tracking import track_states
+
+if _TYPE_CHECKING:
+    from jaxcompat import core, ir, rules, sharding, util
+    from jaxcompat._adapters.callbacks import pure_callback
+    from jaxcompat._adapters.runtime import JaxRuntimeError, enable_x64, get_backend
+    from jaxcompat._transforms.branches import cond, ifelse, switch
+    from jaxcompat._transforms.checkpoint import checkpoint, remat
+    from jaxcompat._transforms.error_if import jit_error_if
+    from jaxcompat._transforms.eval_shape import eval_shape
+    from jaxcompat._transforms.fori_loop import fori_loop
+    from jaxcompat._transforms.grad import grad, value_and_grad
+    from jaxcompat._transforms.jit import jit
+    from jaxcompat._transforms.map import map
+    from jaxcompat._transforms.progress import ProgressBar
+    from jaxcompat._transforms.scan import checkpointed_for_loop, checkpointed_scan, for_loop, scan
+    from jaxcompat._transforms.vmap import vmap
+    from jaxcompat._transforms.while_loop import bounded_while_loop, while_loop
+else:
+    __getattr__, __dir__ = _lazy_names(globals())
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BatchAxisError",
+    "CheckError",
+    "JaxCompatError",
+    "JaxRuntimeError",
+    "ProgressBar",
+    "RandomState",
+    "StaleStateWarning",
+    "State",
+    "StatefulFunction",
+    "StaticState",
+    "TraceContextError",
+    "UnsupportedFeatureError",
+    "bounded_while_loop",
+    "checkpoint",
+    "checkpointed_for_loop",
+    "checkpointed_scan",
+    "cond",
+    "core",
+    "enable_x64",
+    "eval_shape",
+    "features",
+    "for_loop",
+    "fori_loop",
+    "get_backend",
+    "get_values",
+    "grad",
+    "ifelse",
+    "ir",
+    "jax_version",
+    "jit",
+    "jit_error_if",
+    "make_jaxpr",
+    "map",
+    "pure_callback",
+    "remat",
+    "rules",
+    "scan",
+    "set_values",
+    "sharding",
+    "states",
+    "switch",
+    "track_states",
+    "util",
+    "value_and_grad",
+    "vmap",
+    "while_loop",
+]

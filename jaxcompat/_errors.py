@@ -9,12 +9,20 @@ class UnsupportedFeatureError(JaxCompatError, NotImplementedError):
     """The installed JAX has nothing that this feature could stand on."""
 
 
+class MissingExtraError(JaxCompatError, ImportError):
+    """An optional dependency is not installed."""
+
+
 class TraceContextError(JaxCompatError, RuntimeError):
     """A State was used where JAX's tracing would lose or leak its value."""
 
 
 class BatchAxisError(JaxCompatError, ValueError):
     """A State's batch axis under `vmap` is missing, doubled or impossible."""
+
+
+class CheckError(JaxCompatError, RuntimeError):
+    """The condition of a `jit_error_if` held at run time."""
 
 
 class InvalidTypeError(JaxCompatError, TypeError):

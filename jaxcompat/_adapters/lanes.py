@@ -10,10 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxcompat._adapters.primitives import zero_tangent
 from jaxcompat._adapters.probe import require
 from jaxcompat._adapters.types import Primitive
 
 _batchers = require("vmap over States", "jax.interpreters.batching.primitive_batchers")
+_jvps = require("Reducing over lanes", "jax.interpreters.ad.primitive_jvps")
 _register_lowering = require("Reducing over lanes", "jax.interpreters.mlir.register_lowering")
 
 
@@ -53,19 +55,41 @@ def are_batched(mapped: Any, values: Sequence[Any]) -> list[bool]:
 
 
 @functools.cache
-def _any_lane() -> Any:
-    primitive = Primitive("any_lane")
-    primitive.def_impl(lambda x: x)
-    primitive.def_abstract_eval(lambda x: x)
-    _register_lowering(primitive, lambda context, x: [x])
-    _batchers[primitive] = lambda args, dims: (primitive.bind(jnp.any(args[0], dims[0])), None)
+def _first_lane() -> Any:
+    primitive = Primitive("first_lane")
+    primitive.multiple_results = True
+
+    def batch(args: Sequence[Any], dims: Sequence[Any]) -> tuple[Any, list[None]]:
+        size = next(x.shape[dim] for x, dim in zip(args, dims, strict=True) if dim is not None)
+        if size == 0:
+            rows = [
+                x if dim is None else jnp.sum(x, dim, x.dtype)
+                for x, dim in zip(args, dims, strict=True)
+            ]
+            return [jnp.zeros((), bool), *rows[1:]], [None] * len(args)
+        lane = 0 if dims[0] is None else jnp.argmax(args[0])
+        rows = [
+            x if dim is None else jnp.take(x, lane, dim) for x, dim in zip(args, dims, strict=True)
+        ]
+        return primitive.bind(*rows), [None] * len(args)
+
+    def jvp(primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+        rows = primitive.bind(*primals)
+        return rows, list(map(zero_tangent, rows))
+
+    primitive.def_impl(lambda *args: args)
+    primitive.def_abstract_eval(lambda *avals: avals)
+    _register_lowering(primitive, lambda context, *args: args)
+    _batchers[primitive], _jvps[primitive] = batch, jvp
     return primitive
 
 
-def any_lane(predicate: jax.Array) -> jax.Array:
-    """Whether the predicate holds in any lane of any `vmap`, now or applied later.
+def first_lane(predicate: Any, values: Any = None) -> tuple[jax.Array, Any]:
+    """Whether a scalar predicate holds in any lane, and the values in the first where it does.
 
-    The result is not batched, so a `lax.cond` on it still skips a branch.
+    This covers every `vmap`, running now or applied later. The results are not batched, so a
+    `lax.cond` on them still skips a branch, and they have no gradient.
     """
-    result: jax.Array = _any_lane().bind(predicate)
-    return result
+    leaves, tree = jax.tree_util.tree_flatten(values)
+    holds, *rows = _first_lane().bind(*map(jnp.asarray, [predicate, *leaves]))
+    return holds, tree.unflatten(rows)

@@ -63,8 +63,8 @@ class Selection(NamedTuple):
 
 def select(fun: Callable[..., Any], option: str, numbers: Numbers, names: Names) -> Selection:
     """Complete and check a pair of options such as `static_argnums` and `static_argnames`."""
-    chosen = _as_tuple(numbers, int, f"{option}_argnums")
-    named = _as_tuple(names, str, f"{option}_argnames")
+    chosen = as_tuple(numbers, int, f"{option}_argnums")
+    named = as_tuple(names, str, f"{option}_argnames")
     if not chosen and not named:
         return Selection(option)
     try:
@@ -74,7 +74,9 @@ def select(fun: Callable[..., Any], option: str, numbers: Numbers, names: Names)
     kinds = {p.kind for p in parameters}
     positional = [p for p in parameters if p.kind in _POSITIONAL]
     for number in chosen:
-        if _Parameter.VAR_POSITIONAL not in kinds and not -len(positional) <= number < len(positional):
+        if _Parameter.VAR_POSITIONAL not in kinds and not -len(positional) <= number < len(
+            positional
+        ):
             raise InvalidValueError(
                 f"{option}_argnums has {number}, which is out of range: {name_of(fun)} takes "
                 f"{len(positional)} positional arguments."
@@ -94,7 +96,7 @@ def select(fun: Callable[..., Any], option: str, numbers: Numbers, names: Names)
     )
 
 
-def _as_tuple(given: Any, kind: type, option: str) -> tuple[Any, ...]:
+def as_tuple(given: Any, kind: type, option: str) -> tuple[Any, ...]:
     if given is None:
         return ()
     items = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
@@ -116,6 +118,7 @@ class Call:
     def __init__(
         self, args: Sequence[Any], kwargs: Mapping[str, Any], static: Selection | None = None
     ) -> None:
+        self.static = static
         self.referents: list[object] = []
         self.statics: dict[Any, Any] = {}  # By position or by name.
         if static is not None and (static.numbers or static.names):
@@ -123,18 +126,19 @@ class Call:
             self.statics.update({n: kwargs[n] for n in sorted(static.names & kwargs.keys())})
             args = [None if i in self.statics else arg for i, arg in enumerate(args)]
             kwargs = {name: arg for name, arg in kwargs.items() if name not in self.statics}
+        self.arity = len(args), tuple(sorted(kwargs))
         leaves, self._tree = tree_flatten((tuple(args), dict(kwargs)))
         avals = list(map(aval_or_none, leaves))
-        self._objects = {i: leaves[i] for i, aval in enumerate(avals) if aval is None}
-        if self._objects:
+        self.objects = {i: leaves[i] for i, aval in enumerate(avals) if aval is None}
+        if self.objects:
             self._refuse_plain_values(leaves)
-            leaves = [leaf for i, leaf in enumerate(leaves) if i not in self._objects]
+            leaves = [leaf for i, leaf in enumerate(leaves) if i not in self.objects]
             avals = [aval for aval in avals if aval is not None]
         self.arrays: list[Any] = leaves
         self.avals = tuple(avals)
         self.fixed: Hashable = (
             tuple((at, static_key(v, at, self.referents)) for at, v in self.statics.items()),
-            tuple((i, identity_key(obj, self.referents)) for i, obj in self._objects.items()),
+            tuple((i, identity_key(obj, self.referents)) for i, obj in self.objects.items()),
         )
         """Everything about the call that `jax.jit` cannot check by itself."""
 
@@ -144,11 +148,11 @@ class Call:
 
     def traced(self, arrays: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments around these arrays, with None for all that is not traced."""
-        return self._unflatten(arrays, dict.fromkeys(self._objects))
+        return self._unflatten(arrays, dict.fromkeys(self.objects))
 
     def whole(self, arrays: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments around these arrays, as the function is to get them."""
-        args, kwargs = self._unflatten(arrays, self._objects)
+        args, kwargs = self._unflatten(arrays, self.objects)
         if self.statics:
             args = tuple(self.statics.get(i, arg) for i, arg in enumerate(args))
             kwargs.update({at: v for at, v in self.statics.items() if isinstance(at, str)})
@@ -165,7 +169,7 @@ class Call:
 
     def _refuse_plain_values(self, leaves: Sequence[Any]) -> None:
         """Identity is the wrong key for a string or a number that is not an array."""
-        for index, leaf in self._objects.items():
+        for index, leaf in self.objects.items():
             plain = isinstance(leaf, (str, bytes, numbers.Number, range, slice, set, frozenset))
             if plain or hasattr(type(leaf), "__array__") or inspect.isgenerator(leaf):
                 (_, *path), _ = tree_flatten_with_path(self._tree.unflatten(leaves))[0][index]

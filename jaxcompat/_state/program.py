@@ -50,7 +50,9 @@ class Program:
     def misfit(self, peek: Callable[[Cell], Any]) -> Cell | None:
         return next((c for c, then in self.before.items() if type_of(c, peek(c)) != then), None)
 
-    def apply(self, values: Mapping[Cell, Any], arrays: Sequence[Any]) -> tuple[dict[Cell, Any], Any]:
+    def apply(
+        self, values: Mapping[Cell, Any], arrays: Sequence[Any]
+    ) -> tuple[dict[Cell, Any], Any]:
         """Run the program. Returns the new values of the written states, and the output."""
         inputs = list(arrays)
         for cell in self.before:

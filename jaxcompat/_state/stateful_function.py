@@ -15,6 +15,7 @@ from jaxcompat._errors import InvalidTypeError, InvalidValueError, TraceContextE
 from jaxcompat._state import access
 from jaxcompat._state.arguments import Call, Names, Numbers, check_function, name_of, select
 from jaxcompat._state.cell import Cell
+from jaxcompat._state.failures import awaited
 from jaxcompat._state.program import Program
 from jaxcompat._state.program_cache import ProgramCache
 from jaxcompat._state.state import State
@@ -110,8 +111,13 @@ class StatefulFunction:
         program = self._program(call)
         access.check_writable(list(program.written))
         values = {cell: access.read(cell) for cell in program.before}
-        new, out = program.apply(values, call.arrays)
-        access.write(list(new), list(new.values()), program.split)
+
+        def run() -> tuple[list[Any], Any]:
+            new, out = program.apply(values, call.arrays)
+            return list(new.values()), out
+
+        new_values, out = awaited(run, [program])()
+        access.write(list(program.written), new_values, program.split)
         return out
 
     def clear_cache(self) -> None:

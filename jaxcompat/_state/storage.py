@@ -77,7 +77,9 @@ def _little_endian(array: Any) -> Any:
 def restore_array(
     kind: str, dtype: str, shape: tuple[int, ...], data: bytes, impl: str | None
 ) -> Any:
-    array = _little_endian(np.frombuffer(data, jnp.dtype(getattr(jnp, dtype))).reshape(shape).copy())
+    array = _little_endian(
+        np.frombuffer(data, jnp.dtype(getattr(jnp, dtype))).reshape(shape).copy()
+    )
     if kind == "scalar":
         return array[()]
     # With x64 off JAX would cut a 64-bit array to 32 bits, so it stays whole, in NumPy.

@@ -1,0 +1,40 @@
+"""Load most of the package on first use, which keeps `import jaxcompat` short."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+_SUBMODULES = ("core", "ir", "rules", "sharding", "util")
+_NAMES = {
+    "_adapters.callbacks": ("pure_callback",),
+    "_adapters.runtime": ("JaxRuntimeError", "enable_x64", "get_backend"),
+    "_transforms.branches": ("cond", "ifelse", "switch"),
+    "_transforms.checkpoint": ("checkpoint", "remat"),
+    "_transforms.error_if": ("jit_error_if",),
+    "_transforms.eval_shape": ("eval_shape",),
+    "_transforms.fori_loop": ("fori_loop",),
+    "_transforms.grad": ("grad", "value_and_grad"),
+    "_transforms.jit": ("jit",),
+    "_transforms.map": ("map",),
+    "_transforms.progress": ("ProgressBar",),
+    "_transforms.scan": ("checkpointed_for_loop", "checkpointed_scan", "for_loop", "scan"),
+    "_transforms.vmap": ("vmap",),
+    "_transforms.while_loop": ("bounded_while_loop", "while_loop"),
+}
+
+
+def lazy_names(namespace: dict[str, Any]) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """The package's `__getattr__` and `__dir__`."""
+
+    def load(name: str) -> Any:
+        if name in _SUBMODULES:
+            return importlib.import_module(f"jaxcompat.{name}")
+        for module, names in _NAMES.items():
+            if name in names:
+                namespace[name] = getattr(importlib.import_module(f"jaxcompat.{module}"), name)
+                return namespace[name]
+        raise AttributeError(f"module 'jaxcompat' has no attribute {name!r}")
+
+    return load, lambda: sorted({*namespace, *namespace["__all__"]})

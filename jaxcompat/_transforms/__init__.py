@@ -1,0 +1,1 @@
+"""JAX's transforms, made aware of State. None of them knows a JAX version."""

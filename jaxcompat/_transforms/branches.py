@@ -1,0 +1,110 @@
+"""Run one of several functions: `cond`, `switch` and `ifelse`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxcompat._adapters.abstract import aval_or_none
+from jaxcompat._adapters.trace_caches import jit_is_disabled
+from jaxcompat._adapters.types import Tracer
+from jaxcompat._errors import InvalidTypeError, InvalidValueError
+from jaxcompat._state.arguments import Call, check_function
+from jaxcompat._state.frames import thread
+from jaxcompat._state.program import type_of
+from jaxcompat._transforms.agreement import require_same_type, type_from_avals, types_after
+from jaxcompat._transforms.eager import as_arrays, transaction
+from jaxcompat._transforms.error_if import jit_error_if
+from jaxcompat._transforms.staged import PROGRAMS, Pure, run_staged, written_cells
+
+Branch = Callable[..., Any]
+
+_NO_OPERAND: Any = object()
+
+
+def _cond(pure: list[Pure], options: None, written: list[Any], pred: Any, arrays: Any) -> Any:
+    return jax.lax.cond(pred, pure[0], pure[1], written, arrays)
+
+
+def _switch(pure: list[Pure], options: None, written: list[Any], index: Any, arrays: Any) -> Any:
+    return jax.lax.switch(index, pure, written, arrays)
+
+
+def _branch(
+    transform: str, selector: Any, branches: Sequence[Branch], operands: Sequence[Any]
+) -> Any:
+    for branch in branches:
+        check_function(branch, transform)
+    is_cond, call = transform == "cond", Call(operands, {})
+    if jit_is_disabled() and not isinstance(selector, Tracer):
+        index = int(not selector) if is_cond else min(max(int(selector), 0), len(branches) - 1)
+        return transaction(branches[index], *call.whole(as_arrays(call.arrays))[0])
+    programs = [PROGRAMS.program(branch, call, transform) for branch in branches]
+    names = ["the true branch", "the false branch"] if is_cond else None
+    places = [f"after {names[i] if names else f'branch {i}'}" for i in range(len(branches))]
+    results = list(map(types_after, programs))
+    for cell in written_cells(programs):
+        before = type_of(cell, thread.top.peek(cell))
+        first, *others = (after.get(cell, before) for after, _ in results)
+        for other, place in zip(others, places[1:], strict=True):
+            require_same_type(cell.label, first, other, (places[0], place))
+    first, *others = (type_from_avals(out) for _, out in results)
+    for other, place in zip(others, places[1:], strict=True):
+        require_same_type(f"The output of {transform}", first, other, (places[0], place))
+    return run_staged(_cond if is_cond else _switch, programs, None, selector, call.arrays)
+
+
+def _check_scalar(value: Any, what: str, kinds: tuple[Any, ...]) -> None:
+    aval = aval_or_none(value)
+    if aval is None or aval.shape or not any(jax.dtypes.issubdtype(aval.dtype, k) for k in kinds):
+        got = type(value).__name__ if aval is None else aval.str_short()
+        wanted = " or ".join(kind.__name__.rstrip("_") for kind in kinds)
+        raise InvalidTypeError(f"{what} must be a scalar {wanted}, and got {got}.")
+
+
+def _operands(operands: tuple[Any, ...], operand: Any) -> tuple[Any, ...]:
+    if operand is not _NO_OPERAND and operands:
+        raise InvalidTypeError("Pass operands by position or as operand=, and not both ways.")
+    return operands if operand is _NO_OPERAND else (operand,)
+
+
+def cond(
+    pred: Any, true_fun: Branch, false_fun: Branch, *operands: Any, operand: Any = _NO_OPERAND
+) -> Any:
+    """Like `jax.lax.cond`. The branches may read and write different States."""
+    _check_scalar(pred, "The predicate of cond", (jnp.bool_, jnp.number))
+    return _branch("cond", pred, [true_fun, false_fun], _operands(operands, operand))
+
+
+def switch(
+    index: Any, branches: Sequence[Branch], *operands: Any, operand: Any = _NO_OPERAND
+) -> Any:
+    """Like `jax.lax.switch`, which clamps `index`. Branches may touch different States."""
+    _check_scalar(index, "The index of switch", (jnp.integer,))
+    if callable(branches) or not (branches := list(branches)):
+        raise InvalidValueError("switch needs a sequence of at least one branch.")
+    return _branch("switch", index, branches, _operands(operands, operand))
+
+
+def ifelse(conditions: Sequence[Any], branches: Sequence[Branch], *operands: Any) -> Any:
+    """Run the branch of the first condition that holds, as `if` and `elif` do.
+
+    One more branch than conditions is the `else`. Without one, it is an error at run time for no
+    condition to hold.
+    """
+    conditions, branches = list(conditions), list(branches)
+    if not branches or len(branches) - len(conditions) not in (0, 1):
+        raise InvalidValueError(
+            "ifelse needs a branch for each condition, and may have one more for `else`. It got "
+            f"{len(conditions)} conditions and {len(branches)} branches."
+        )
+    for condition in conditions:
+        _check_scalar(condition, "Each condition of ifelse", (jnp.bool_, jnp.number))
+    holds = jnp.stack([jnp.asarray(condition, bool) for condition in [*conditions, True]])
+    index = jnp.argmax(holds)
+    if len(branches) == len(conditions) and conditions[-1] is not True:
+        jit_error_if(index == len(branches), "No condition of ifelse holds. Add an `else` branch.")
+    return _branch("ifelse", index, branches, operands)

@@ -1,0 +1,47 @@
+"""Recompute in the backward pass."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+
+from jaxcompat._state.arguments import Call, Names, Numbers, check_function, select
+from jaxcompat._transforms.staged import PROGRAMS, Pure, run_staged
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _checkpoint(
+    pure: list[Pure], options: tuple[bool, Any], written: list[Any], arrays: Any
+) -> Any:
+    prevent_cse, policy = options
+    return jax.checkpoint(pure[0], prevent_cse=prevent_cse, policy=policy)(written, arrays)  # type: ignore[attr-defined]
+
+
+def checkpoint(
+    fun: Callable[P, R],
+    *,
+    prevent_cse: bool = True,
+    policy: Callable[..., Any] | None = None,
+    static_argnums: Numbers = (),
+    static_argnames: Names = (),
+) -> Callable[P, R]:
+    """Like `jax.checkpoint`. States are written once, and a recomputation draws the same numbers."""
+    check_function(fun, "checkpoint")
+    static = select(fun, "static", static_argnums, static_argnames)
+
+    @functools.wraps(fun, updated=())
+    def checkpointed(*args: P.args, **kwargs: P.kwargs) -> R:
+        call = Call(args, kwargs, static)
+        program = PROGRAMS.program(fun, call, "checkpoint")
+        out: R = run_staged(_checkpoint, [program], (prevent_cse, policy), call.arrays)
+        return out
+
+    return checkpointed
+
+
+remat = checkpoint

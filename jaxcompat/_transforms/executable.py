@@ -1,0 +1,115 @@
+"""The `jax.jit` under a jitted function, for one set of States.
+
+A warm call never computes a cache key in Python. It gathers the values of the States that the
+function touched last time and calls `jax.jit`, whose own cache checks every tree, type and
+setting in C++. If that cache misses, JAX calls our function to trace it, and the function raises
+`Miss`: only then is the program looked up or traced.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+from jax.tree_util import tree_leaves
+
+from jaxcompat._errors import InvalidValueError
+from jaxcompat._state.arguments import Call, Selection
+from jaxcompat._state.failures import awaited
+from jaxcompat._state.program import Program
+
+_STATE_ARGUMENTS = 2  # The written values, and the values that are only read.
+
+
+class Miss(Exception):
+    """`jax.jit` has not seen this signature."""
+
+
+class JitOptions(NamedTuple):
+    name: str
+    static: Selection
+    donated: Selection
+    donate_states: bool
+    others: Mapping[str, Any]
+
+
+class _Handed(threading.local):
+    """The program that one executable may trace, during one call in this thread."""
+
+    pair: tuple[object, Program] | None = None
+
+
+_handed = _Handed()
+
+
+def layout_of(program: Program) -> Hashable:
+    """Programs with one layout can share an executable."""
+    statics = tuple(tree for cell, (tree, _) in program.before.items() if cell.is_static)
+    return tuple(program.before), tuple(program.written), statics
+
+
+class Executable:
+    __slots__ = ("guards", "jitted", "read", "run", "ticket", "written")
+
+    def __init__(self, program: Program, call: Call, options: JitOptions) -> None:
+        written = self.written = list(program.written)
+        read = self.read = [cell for cell in program.read_only if not cell.is_static]
+        self.guards = [
+            (cell, tree.unflatten([]).key)
+            for cell, (tree, _) in program.before.items()
+            if cell.is_static
+        ]
+        ticket = self.ticket = object()
+
+        def pure(new: list[Any], constants: list[Any], /, *args: Any, **kwargs: Any) -> Any:
+            if _handed.pair is None or _handed.pair[0] is not ticket:
+                raise Miss
+            program = _handed.pair[1]
+            values = dict.fromkeys(program.before)
+            values.update(zip([*written, *read], [*new, *constants], strict=True))
+            results, out = program.apply(values, tree_leaves((args, kwargs)))
+            return list(results.values()), out
+
+        pure.__name__ = pure.__qualname__ = options.name
+        self.jitted = jax.jit(pure, **_jax_options(call, options))
+        self.run = awaited(self.jitted, [program])
+
+    def guards_hold(self) -> bool:
+        """Whether each StaticState has the value that was traced."""
+        return all(cell.value.key == key for cell, key in self.guards)
+
+    def call_with(
+        self, program: Program, method: Callable[..., Any], *args: Any, **kwargs: Any
+    ) -> Any:
+        """Call `run` or `jitted.lower`, with a program to trace should JAX ask for one."""
+        previous = _handed.pair
+        try:
+            _handed.pair = self.ticket, program
+            return method(*args, **kwargs)
+        finally:
+            _handed.pair = previous
+
+
+def _jax_options(call: Call, options: JitOptions) -> dict[str, Any]:
+    """The user's options, moved past the state arguments."""
+    args, kwargs = call.traced(call.arrays)
+    shifted = dict(options.others)
+    donated = [i + _STATE_ARGUMENTS for i in options.donated.positions(len(args))]
+    shifted["donate_argnums"] = [0] * options.donate_states + donated
+    shifted["donate_argnames"] = sorted(options.donated.names & kwargs.keys())
+    if "out_shardings" in shifted:
+        shifted["out_shardings"] = None, shifted["out_shardings"]
+    if "in_shardings" in shifted:
+        given = shifted["in_shardings"]
+        dynamic = [i for i in range(len(args)) if i not in call.statics]
+        each = given if isinstance(given, (tuple, list)) else [given] * len(dynamic)
+        if len(each) != len(dynamic):
+            raise InvalidValueError(
+                f"in_shardings has {len(each)} entries for {len(dynamic)} positional arguments "
+                "that are not static. Give one for each, and None for a model."
+            )
+        by_position = dict(zip(dynamic, each, strict=True))
+        shifted["in_shardings"] = None, None, *map(by_position.get, range(len(args)))
+    return shifted

@@ -1,0 +1,114 @@
+"""Carry States through a transform that JAX stages: a loop, a branch or a checkpoint.
+
+The user's functions are traced to programs first. A *runner* then sees only pure functions, each
+from `(written, *args)` to `(written, out)`, where `written` lists the values of the states that
+any of the programs writes. The states that are only read are closed over, so no loop carries them.
+"""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import jax
+from jax.tree_util import tree_leaves
+
+from jaxcompat._adapters.trace_caches import jit_is_disabled
+from jaxcompat._adapters.trace_stack import staging_trace
+from jaxcompat._state import access
+from jaxcompat._state.cell import Cell
+from jaxcompat._state.failures import awaited
+from jaxcompat._state.program import Program
+from jaxcompat._state.program_cache import ProgramCache
+from jaxcompat._state.weak_cache import WeakCache
+
+Pure = Callable[..., tuple[list[Any], Any]]
+Runner = Callable[..., tuple[list[Any], Any]]
+"""Takes the pure functions, the options, the written values and the operands."""
+
+PROGRAMS = ProgramCache()
+"""By function, and gone with it, like JAX's own cache of loop bodies."""
+
+_COMPILED: WeakCache[Callable[..., Callable[..., Any]]] = WeakCache()
+_OPTION_SETS = 32  # How many lengths, policies and so on stay compiled for one body.
+
+
+def written_cells(programs: Sequence[Program]) -> list[Cell]:
+    return list(dict.fromkeys(cell for program in programs for cell in program.written))
+
+
+def _read_cells(programs: Sequence[Program]) -> list[Cell]:
+    written = set(written_cells(programs))
+    touched = dict.fromkeys(cell for program in programs for cell in program.before)
+    return [cell for cell in touched if cell not in written]
+
+
+def run_staged(
+    runner: Runner,
+    programs: Sequence[Program],
+    options: Hashable,
+    *operands: Any,
+    promoted: Mapping[Cell, Any] | None = None,
+) -> Any:
+    """Read the states, call the runner, write the states. `promoted` overrides first values."""
+    written = written_cells(programs)
+    access.check_writable(written)
+    values = {cell: access.read(cell) for program in programs for cell in program.before}
+    values.update(promoted or {})
+    # Outside a jaxpr, `jit` is what keeps a second call from compiling again.
+    if staging_trace() is None:
+        run = awaited(_compiler(programs)(runner, options), programs)
+    else:
+        run = functools.partial(_run, programs, runner, options)
+    first, constants = [values[c] for c in written], [values[c] for c in _read_cells(programs)]
+    new, out = _with_jit_enabled(run, first, constants, *operands)
+    split = {c for c in written if all(c in p.split for p in programs if c in p.written)}
+    access.write(written, new, split)
+    return out
+
+
+def _with_jit_enabled(run: Callable[..., Any], *args: Any) -> Any:
+    """Without jit, JAX's loops refuse zero steps. The body is traced already, so nothing is lost."""
+    if not jit_is_disabled():
+        return run(*args)
+    with jax.disable_jit(False):
+        return run(*args)
+
+
+def _run(
+    programs: Sequence[Program],
+    runner: Runner,
+    options: Hashable,
+    first: list[Any],
+    constants: list[Any],
+    *operands: Any,
+) -> tuple[list[Any], Any]:
+    written = written_cells(programs)
+    read = dict(zip(_read_cells(programs), constants, strict=True))
+
+    def pure(program: Program, carried: list[Any], *args: Any) -> tuple[list[Any], Any]:
+        values = {**read, **dict(zip(written, carried, strict=True))}
+        new, out = program.apply(values, tree_leaves(args))
+        return [new.get(cell, values[cell]) for cell in written], out
+
+    return runner([functools.partial(pure, p) for p in programs], options, first, *operands)
+
+
+def _compiler(programs: Sequence[Program]) -> Callable[..., Callable[..., Any]]:
+    key = tuple(map(id, programs))
+    for compiler in _COMPILED.get(key):
+        return compiler
+    proxies = list(map(weakref.proxy, programs))
+
+    @functools.lru_cache(_OPTION_SETS)
+    def compile_runner(runner: Runner, options: Hashable) -> Callable[..., Any]:
+        def run(*args: Any) -> Any:
+            return _run(proxies, runner, options, *args)
+
+        run.__name__ = runner.__name__.lstrip("_")
+        return jax.jit(run)
+
+    _COMPILED.add(key, compile_runner, programs)
+    return compile_runner
