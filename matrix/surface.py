@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     import nox
 
 PROBE = Path(__file__).with_name("surface_probe.py")
-DATA = Path(__file__).parents[1] / "jaxcompat" / "_check" / "surface.json.gz"
+OURS = Path(__file__).with_name("surface_ours.py")
+PACKAGE = Path(__file__).parents[1] / "jaxcompat"
+DATA = PACKAGE / "_check" / "surface.json.gz"
 SIZE_LIMIT = 1_500_000
 
 # JAX does not declare these, and `jax.export` and Pallas cannot be imported without them.
@@ -42,19 +44,32 @@ def run(session: nox.Session) -> None:
 
 
 def _recording(session: nox.Session, release: Release) -> Recording:
-    wanted = install.dated(release, *UNDECLARED)
-    key = hashlib.sha256(PROBE.read_bytes() + repr((wanted, release.python)).encode()).hexdigest()
+    recording = _inspect(session, release, PROBE, UNDECLARED, [])
+    ours = _inspect(session, release, OURS, ["packaging"], sorted(PACKAGE.glob("_adapters/*.py")))
+    recording["ours"] = ours["ours"]
+    recording["versions"] |= ours["versions"]
+    for constant in "jax.__version__", "jaxcompat.jax_version":
+        if (found := json.loads(recording["versions"][constant])) != release.jax:
+            session.error(f"Asked for JAX {release.jax} and inspected {found}.")
+    return recording
+
+
+def _inspect(
+    session: nox.Session, release: Release, script: Path, also: Sequence[str], reads: list[Path]
+) -> Recording:
+    """Run a script in the release's environment, unless nothing has changed since it last ran."""
+    wanted = install.dated(release, *also)
+    code = b"".join(file.read_bytes() for file in [script, *reads])
+    key = hashlib.sha256(code + repr((wanted, release.python)).encode()).hexdigest()
     cached = session.cache_dir.resolve() / f"surface-{release.jax}-{key[:12]}.json"
     if not cached.exists():
         env = Path(session.create_tmp()).resolve() / "env"
         partial = cached.with_suffix(".partial")
         session.run("uv", "venv", "-q", "--clear", "-p", release.python, env, external=True)
         session.run("uv", "pip", "install", "-q", "-p", env, *wanted, external=True)
-        session.run(env / "bin" / "python", "-I", "-B", PROBE, partial, external=True)
+        session.run(env / "bin" / "python", "-I", "-B", script, partial, external=True)
         partial.replace(cached)
     recording: Recording = json.loads(cached.read_text(encoding="utf-8"))
-    if (found := json.loads(recording["versions"]["jax.__version__"])) != release.jax:
-        session.error(f"Asked for JAX {release.jax} and inspected {found}.")
     return recording
 
 

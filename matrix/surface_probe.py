@@ -27,6 +27,7 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes, tuple, frozenset)
 _ABSENT = object()
 
 _warners: list[types.FrameType] = []
+_not_inspected: dict[str, list[str]] = {}
 
 
 def _note_warning(message: Any, category: Any = UserWarning, *args: Any, **kwargs: Any) -> None:
@@ -68,7 +69,7 @@ def _import(name: str) -> bool:
     try:
         importlib.import_module(name)
     except Exception as error:  # An optional dependency or an accelerator is absent.
-        print(f"not inspected: {name}: {error!r}"[:200])
+        _not_inspected.setdefault(repr(error)[:120], []).append(name)
         if isinstance(error, ImportError) and re.search("deprecated|removed", str(error)):
             return False
     if before is not _ABSENT:  # Importing a submodule hides an attribute of the same name.
@@ -111,7 +112,7 @@ def _served(module: types.ModuleType, lazy: set[str]) -> Iterator[tuple[str, obj
     The `lazy` submodules are attributes now only because this script has imported them.
     """
     hook = inspect.unwrap(vars(module)["__getattr__"])  # The cached one warns only once.
-    candidates = set(vars(module).get("_deprecations", ()))
+    candidates = set(_deprecations(module))
     for node in ast.walk(ast.parse(_source(module))):
         if isinstance(node, ast.Constant) and str(node.value).isidentifier():
             candidates.add(str(node.value))
@@ -127,9 +128,14 @@ def _served(module: types.ModuleType, lazy: set[str]) -> Iterator[tuple[str, obj
             yield name, value, warns
 
 
+def _deprecations(module: types.ModuleType) -> dict[str, tuple[str, object]]:
+    table = vars(module).get("_deprecations")
+    return table if isinstance(table, dict) else {}
+
+
 def _hints(module: types.ModuleType) -> Iterator[tuple[str, str]]:
     """The other JAX names that each deprecation notice mentions."""
-    for name, (notice, _) in vars(module).get("_deprecations", {}).items():
+    for name, (notice, _) in _deprecations(module).items():
         path = f"{module.__name__}.{name}"
         mentioned = re.findall(r"(?<![\w./])jax(?:\.\w+)+", notice.replace("jnp.", "jax.numpy."))
         if others := [other for other in dict.fromkeys(mentioned) if other != path]:
@@ -230,6 +236,8 @@ def record() -> dict[str, dict[str, str]]:
     roots = [importlib.import_module(name) for name in ("jax", "jaxlib")]
     on_disk = [m for root in roots for m in _modules_on_disk(Path(root.__path__[0]), root.__name__)]
     eager = {"jax", *filter(_reachable, on_disk)}
+    # As users do, go in by the public modules: some private ones are import cycles on their own.
+    on_disk.sort(key=lambda name: not _is_public(name))
     on_disk = [m for m in on_disk if m[:4] != "jax." or _NOT_LIBRARY.search(m) or _import(m)]
     warned = {f.f_globals["__name__"] for f in _warners if f.f_code.co_name == "<module>"}
     # Compiled modules register submodules that have no file.
@@ -295,5 +303,7 @@ def record() -> dict[str, dict[str, str]]:
 
 if __name__ == "__main__":
     Path(sys.argv[1]).write_text(json.dumps(record(), sort_keys=True), encoding="utf-8")
+    for reason, (first, *more) in _not_inspected.items():
+        print(f"not inspected: {first}{f' and {len(more)} more' * bool(more)}: {reason}")
     sys.stdout.flush()
     os._exit(0)  # Some builds of jaxlib print pages of leak reports at a normal exit.

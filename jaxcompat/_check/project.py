@@ -1,0 +1,74 @@
+"""Go through the files that a command names."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxcompat._check import sources, spec, surface
+from jaxcompat._check.scan import Scanner
+from jaxcompat._check.sources import Source, Unreadable
+from jaxcompat._check.uses import Uses
+from jaxcompat._errors import InvalidValueError
+
+
+class Skipped(NamedTuple):
+    path: Path
+    reason: str
+
+
+class Project:
+    """`releases` are those that every path is checked against, and `reasons` say why those."""
+
+    def __init__(self, paths: Sequence[Path], specifier: str | None) -> None:
+        if absent := [path for path in paths if not os.path.lexists(path)]:
+            raise InvalidValueError(f"No such file or folder: {', '.join(map(str, absent))}")
+        self.scanner = Scanner()
+        self.skipped: list[Skipped] = []
+        self.releases = surface.EVERY
+        self.reasons: dict[str, None] = {}
+        self._files: dict[str, tuple[Path, int]] = {}
+        given = None if specifier is None else (spec.matching(specifier), f"--jax {specifier}")
+        for path in paths:
+            releases, reason = given or spec.required(path)
+            self.releases &= releases
+            self.reasons[reason] = None
+            for file in sources.discover(path, self.skip):
+                self._files.setdefault(os.path.realpath(file), (file, releases))
+        if not self._files and not self.skipped:
+            raise InvalidValueError(f"No .py or .ipynb file in {', '.join(map(str, paths))}")
+        self.count = 0  # of the files read so far
+
+    def skip(self, path: Path, reason: str) -> None:
+        self.skipped.append(Skipped(path, reason))
+
+    def scan(self) -> Iterator[tuple[Source, Uses, int]]:
+        """Each file that can be read, with its uses and the releases that it must run on."""
+        for path, releases in self._files.values():
+            with _collector_paused():
+                try:
+                    source = Source(path)
+                    uses = self.scanner.scan(source)
+                except Unreadable as error:
+                    self.skip(path, str(error))
+                    continue
+                for reason in source.broken_cells:
+                    self.skip(path, reason)
+                self.count += 1
+                yield source, uses, releases
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The collector would walk a large file's growing tree again and again, to free nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
