@@ -214,7 +214,13 @@ def replace_subjaxprs(eqn: Any, bodies: Iterable[Any]) -> Any:
         if not is_jaxpr(old):
             return old
         new = next(pending)
-        return new if isinstance(old, ClosedJaxpr) else new.jaxpr
+        if closed(old) is old:
+            return new
+        # The primitive holds this jaxpr open, and feeds its constants in some way of its own.
+        n, inputs = len(old.constvars), new.jaxpr.invars
+        if not n:
+            return new.jaxpr
+        return new.jaxpr.replace(constvars=inputs[:n], invars=inputs[n:], debug_info=old.debug_info)
 
     params = dict(eqn.params)
     for key in jaxpr_params(eqn):

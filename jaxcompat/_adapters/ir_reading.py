@@ -7,11 +7,12 @@ import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxcompat._adapters.names import user_context
-from jaxcompat._adapters.probe import is_available, require
-from jaxcompat._adapters.types import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, Primitive
+from jaxcompat._adapters.probe import require
+from jaxcompat._adapters.types import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 
 # Interpreters that match names miss a renamed primitive in silence.
@@ -35,9 +36,7 @@ _current_name_stack = require(
     "jax._src.source_info_util.current_name_stack",
 )
 # Through 0.9.1 the functions that a primitive is bound with come apart from its parameters.
-_SUBFUNS_APART = is_available(Primitive) and isinstance(
-    Primitive("probe").get_bind_params({}), tuple
-)
+_SUBFUNS_APART = isinstance(getattr(jax.lax.add_p, "get_bind_params", dict)({}), tuple)
 
 
 def check_eqn(eqn: Any) -> None:

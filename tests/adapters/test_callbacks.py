@@ -93,6 +93,15 @@ def test_with_several_devices():
     close(seen, [X])
 
 
+def test_64_bit_values():
+    wide = np.float64(1 + 1e-12)
+    echo = jax.jit(lambda x: jc.pure_callback(np.asarray, wide, x))
+    with jc.enable_x64():
+        assert echo(wide) == wide
+    with pytest.raises(ValueError, match="64-bit"):
+        echo(wide)
+
+
 def test_bad_input():
     with pytest.raises(InvalidTypeError, match="vmap_method='legacy_vectorized'"):
         add(jnp.ones(3), W, vectorized=True)

@@ -74,7 +74,10 @@ def test_constants_without_values_become_inputs():
         *(getattr(jaxpr.jaxpr, part) for part in ["constvars", "invars", "outvars", "eqns"]),
         debug_info=jaxpr.jaxpr.debug_info,
     )
-    (body,) = ir.subjaxprs(jaxpr.eqns[0].replace(params={"body": opened}))
+    eqn = jaxpr.eqns[0].replace(params={"body": opened})
+    (body,) = ir.subjaxprs(eqn)
+    restored = ir.replace_subjaxprs(eqn, [body]).params["body"]
+    assert (type(restored), list(restored.invars)) == (type(opened), list(opened.invars))
     assert not body.consts
     close(run(body, W, X)[0], X - W)
 
