@@ -67,6 +67,10 @@ USES = {
         jax.vmap(lambda x: jc.pure_callback(abs, x, x, vmap_method="expand_dims"))
     ),
     "make_jaxpr": lambda jc: stateful(jc, jc.make_jaxpr),
+    "jit": lambda jc: stateful(jc, jc.jit),
+    "grad": lambda jc: stateful(jc, lambda f: jc.grad(lambda x: f(x).sum())),
+    "vmap": lambda jc: stateful(jc, lambda f: jc.vmap(f, in_axes=None, axis_size=2)),
+    "map": lambda jc: stateful(jc, lambda f: jc.make_jaxpr(lambda x: jc.map(f, x))),
     "core.extend_axis_env": lambda jc: within(
         jc.core.extend_axis_env("i", 3), lambda: lax.psum(1, "i")
     ),
@@ -172,6 +176,8 @@ def main():
     report = {"": {feature: out for feature, out in today.items() if "Error: " in str(out)}}
     for path, obj in list(jc._adapters.probe.FOUND.items()):
         name = path.rpartition(".")[2]
+        if name == "ConcreteArray":  # only looked for: its absence means that it is not needed
+            continue
         with without(name, obj):
             jc = fresh_import()
         changed = {key: str(out) for key, out in outcomes(jc).items() if out != today[key]}

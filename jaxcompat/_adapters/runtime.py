@@ -6,14 +6,19 @@ from typing import Any
 
 import jax
 
-from jaxcompat._adapters.probe import is_available, native
+from jaxcompat._adapters.probe import is_available, native, require
 
-JaxRuntimeError = native("JaxRuntimeError")
+# These two keep away from `jax.lib`, whose modules warn when they are imported.
+JaxRuntimeError = require(
+    "JaxRuntimeError", "jax.errors.JaxRuntimeError", "jaxlib.xla_extension.XlaRuntimeError"
+)
 if not is_available(JaxRuntimeError):
     # An `except` clause cannot take a stand-in, and JAX's class has always had this base.
     JaxRuntimeError = RuntimeError
 
-get_backend = native("get_backend")
+get_backend = require(
+    "get_backend", "jax.extend.backend.get_backend", "jax._src.xla_bridge.get_backend"
+)
 
 jax_enable_x64 = native("enable_x64")
 

@@ -181,7 +181,8 @@ def test_bind_keeps_the_settings_of_the_trace(has):
         other = not jax.config.jax_threefry_partitionable
         with jax.threefry_partitionable(other):
             (eqn,) = trace(lambda x: lax.sin(x)).eqns
-        assert trace(lambda x: ir.bind(eqn, x)).eqns[0].ctx.threefry_partitionable == other
+        again, plain = (trace(f).eqns[0] for f in [lambda x: ir.bind(eqn, x), lambda x: lax.sin(x)])
+        assert repr(again.ctx) == repr(eqn.ctx) != repr(plain.ctx)
 
 
 def test_user_context_gives_equations_another_origin():

@@ -1,0 +1,85 @@
+"""When a future JAX drops a name, only the features that need it fail, and they say why."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from jaxcompat._adapters.spellings import SPELLINGS
+
+TYPEOF = "typeof get_aval raise_to_shaped"
+READING = "Jaxpr ClosedJaxpr JaxprEqn convert_constvars_jaxpr"
+BUILDING = "Jaxpr ClosedJaxpr Var DropVar Literal DebugInfo make_jaxpr_effects"
+SHARD_LOCAL = f"Primitive ShapedArray {TYPEOF} register_check register_standard_rewrite"
+FOREIGN = f"""{SHARD_LOCAL} moveaxis register_lowering lower_fun primitive_batchers primitive_jvps
+    prim_requires_devices_during_lowering"""
+MARKING = "shard_map pbroadcast pvary pcast _check_rep _check_vma"
+STATE = f"""{TYPEOF} Primitive Jaxpr ClosedJaxpr eval_jaxpr DynamicJaxprTrace thread_local_state
+    trace_ctx eval_trace trace_context"""
+
+# What a feature may need on some release, beyond the names that it replaces.
+NEEDS = {
+    "grad": STATE,
+    "jit": STATE,
+    "make_jaxpr": STATE,
+    "map": f"{STATE} AbstractValue mapped_aval",
+    "vmap": f"{STATE} primitive_batchers",
+    "core.gensym": "Var",
+    "core.get_opaque_trace_state": "thread_local_state",
+    "core.trace_to_jaxpr": "Jaxpr ClosedJaxpr",
+    "core.ClosedJaxpr": "Jaxpr",
+    "ir.bind": "JaxprEqn user_context current_name_stack",
+    "ir.dce_jaxpr": BUILDING,
+    "ir.debug_info": "tracing_debug_info",
+    "ir.kind": "JaxprEqn",
+    "ir.literal_value": "Literal",
+    "ir.new_eqns": BUILDING,
+    "ir.new_jaxpr": BUILDING,
+    "ir.new_var": "Var",
+    "ir.replace_eqns": BUILDING,
+    "ir.replace_subjaxprs": READING,
+    "ir.scan_layout": "JaxprEqn",
+    "ir.subjaxprs": READING,
+    "ir.view": READING,
+    "ir.walk": READING,
+    "ir.wrap_init": "DebugInfo",
+    "pure_callback": FOREIGN,
+    "rules.def_batching": "Primitive",
+    "rules.def_shard_local": SHARD_LOCAL,
+    "rules.ffi_call": FOREIGN,
+    "rules.zero_tangent": f"Zero ShapedArray {TYPEOF}",
+    "sharding.AbstractMesh": "AxisType",
+    "sharding.is_single_device_sharding": "SingleDeviceSharding",
+    "sharding.make_mesh": "AxisType create_device_mesh",
+    "sharding.pcast": MARKING,
+    "sharding.pvary": MARKING,
+    "sharding.set_mesh": "trace_state_clean",
+}
+
+
+def needs(feature):
+    rows = [row for row in SPELLINGS if row.ours == f"jaxcompat.{feature}"]
+    replaced = {path.rpartition(".")[2] for row in rows for path in row.theirs}
+    return replaced | set(NEEDS.get(feature, "").split())
+
+
+def test_each_name_can_go():
+    done = subprocess.run(
+        [sys.executable, "-m", "tests.rehearsal"],
+        cwd=Path(__file__).parents[1],
+        env=os.environ | {"JAX_PLATFORMS": "cpu"},  # a GPU is the parent's
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout)
+    assert report.pop("") == {}, "these fail with nothing taken away"
+    assert report["Zero"] == dict.fromkeys(["rules.Zero", "rules.zero_tangent"], "unsupported")
+    surprises = {
+        f"{feature} without {name}": outcome
+        for name, changes in report.items()
+        for feature, outcome in changes.items()
+        if outcome != "unsupported" or name not in needs(feature)
+    }
+    assert surprises == {}, "Give the adapter a fallback or a stand-in, or list the need in NEEDS."
