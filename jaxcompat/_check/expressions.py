@@ -10,13 +10,15 @@ from typing import Any
 
 from jaxcompat._check import surface
 from jaxcompat._check.flow import Flow
-from jaxcompat._check.guards import IMPORTERS, Context, Evaluator, apply, is_jax
+from jaxcompat._check.guards import IMPORTERS, Context, Evaluator, by_node_type, is_jax
 from jaxcompat._check.sources import NESTING_LIMIT, TOO_DEEP, Block, Unreadable
 from jaxcompat._check.surface import EVERY, Name, Shape
 from jaxcompat._check.uses import Failure, Uses
-from jaxcompat._check.values import ANYTHING, Origin, Ref, Scope, Value
+from jaxcompat._check.values import ANYTHING, Origin, Ref, Scope, Value, apply
 
-_LEAVES = (ast.Constant, ast.expr_context, ast.operator, ast.cmpop, ast.unaryop, ast.boolop)
+_SYMBOLS = (ast.expr_context, ast.operator, ast.cmpop, ast.unaryop, ast.boolop)
+_LEAVES: set[type] = {ast.Constant, type(None), str, int, bool}
+_LEAVES.update(kind for symbol in _SYMBOLS for kind in symbol.__subclasses__())
 _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
@@ -31,7 +33,7 @@ class ExpressionWalker(Flow):
         self.has_star_import = False
         self._patched: dict[str, int] = {}  # names that the code has put into JAX itself
         self._deferred: deque[Callable[[], None]] = deque()
-        self._visitors: dict[type, Callable[[Any], None]] = {}
+        self._visitors = by_node_type(type(self))
         self._depth = 0
 
     @property
@@ -39,23 +41,29 @@ class ExpressionWalker(Flow):
         return Evaluator(self.context, self.scope)
 
     def visit(self, node: ast.AST | None) -> None:
-        if node is None or isinstance(node, _LEAVES):
-            return
-        if (visitor := self._visitors.get(type(node))) is None:
-            visitor = getattr(self, f"_{type(node).__name__}", self.children)
-            self._visitors[type(node)] = visitor
+        self.each((node,))
+
+    def each(self, nodes: Iterable[Any]) -> None:
         self._depth += 1
         if self._depth > NESTING_LIMIT:
             raise Unreadable(TOO_DEEP)
-        visitor(node)
+        for node in nodes:
+            kind = type(node)
+            if kind is ast.Name and type(node.ctx) is ast.Load and not self.has_star_import:
+                continue
+            if visitor := self._visitors.get(kind):
+                visitor(self, node)
+            elif kind not in _LEAVES:
+                self.children(node)
         self._depth -= 1
 
-    def each(self, nodes: Iterable[ast.AST | None]) -> None:
-        for node in nodes:
-            self.visit(node)
-
-    def children(self, node: ast.AST) -> None:
-        self.each(ast.iter_child_nodes(node))
+    def children(self, node: Any) -> None:
+        """Faster than `ast.iter_child_nodes`, and the hottest code here."""
+        nodes = []
+        for field in node._fields:
+            child = getattr(node, field)
+            nodes += child if type(child) is list else [child]
+        self.each(nodes)
 
     def defer(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, live: int) -> None:
         """A body runs after the code around it, and so sees names that are bound further down."""
@@ -153,14 +161,16 @@ class ExpressionWalker(Flow):
         if not isinstance(node, ast.Name):
             self.visit(node)
             return
+        if (value := self.scope.get(node.id)) is None or value is ANYTHING:
+            return
         links.reverse()
-        cases = (self.scope.get(node.id) or ANYTHING).cases
+        cases = value.cases
         for mask, item in cases:
             if isinstance(item, Ref) and mask & self.live:
                 if self.has_star_import and not self.scope.binds(node.id):
                     self.judge(item.name, node, None)
                 # With no origin a use is not rewritten, which is right if it has two meanings.
-                rivals = any(other != item and also & self.live for also, other in cases)
+                rivals = cases[1:] and any(o != item and m & self.live for m, o in cases)
                 self._follow(Ref(item.name, None) if rivals else item, mask, links, call, partial)
 
     def _follow(
@@ -215,8 +225,7 @@ class ExpressionWalker(Flow):
                 arguments = arguments[1:]
             else:
                 self._by_string(node, self.evaluate.dotted(node.func))
-        self.each(arguments)
-        self.each(keyword.value for keyword in node.keywords)
+        self.each([*arguments, *[keyword.value for keyword in node.keywords]])
 
     def _by_string(self, node: ast.Call, callee: str) -> None:
         """`getattr(jax, "name")` and its kin."""
@@ -290,7 +299,7 @@ def _item(index: int, items: Any) -> Any:
 
 
 def _shape(call: ast.Call, partial: bool) -> Shape:
-    keywords = tuple(keyword.arg for keyword in call.keywords if keyword.arg)
-    plain = sum(not isinstance(argument, ast.Starred) for argument in call.args)
+    keywords = tuple([keyword.arg for keyword in call.keywords if keyword.arg])
+    plain = len([argument for argument in call.args if type(argument) is not ast.Starred])
     unpacks = partial or plain < len(call.args) or len(keywords) < len(call.keywords)
     return Shape(plain - partial, keywords, unpacks)

@@ -54,8 +54,7 @@ class Flow:
         kept = EVERY if name in scope.declared else EVERY & ~self.live
         scope = scope.declared.get(name, scope)
         old = scope.names.get(name)
-        if self.live != EVERY:
-            value = value.within(self.live)
+        value = value if value is ANYTHING and old is None else value.within(self.live)
         self._set(scope, name, either(old.within(kept), value) if old and kept else value)
 
     def _set(self, scope: Scope, name: str, value: Value) -> None:

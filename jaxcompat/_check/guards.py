@@ -21,19 +21,17 @@ from jaxcompat._check.surface import EVERY, Name, Signature
 from jaxcompat._check.values import (
     ANYTHING,
     GATE,
-    MOST_CASES,
+    LONGEST,
     UNKNOWN,
     Function,
     Outside,
     Ref,
     Scope,
     Value,
+    apply,
     either,
-    joint_gate,
     just,
 )
-
-_LONGEST = 64  # items of a tuple or characters of a string; a version is shorter
 
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Lt: operator.lt,
@@ -102,45 +100,12 @@ class _Something(NamedTuple):
         return self.truth
 
 
+_IMPORTED = (Outside, Ref)
 _OPAQUE = (Function, Outside, Ref, _Listing, _Something)
 
 
 def is_jax(path: object) -> bool:
     return isinstance(path, str) and path.partition(".")[0] in surface.ROOTS
-
-
-def _size(item: Any) -> int:
-    if type(item) is tuple:
-        return 1 + sum(_size(part) if type(part) is tuple else 1 for part in item)
-    return len(item)
-
-
-def apply(function: Callable[..., Any], *values: Value) -> Value:
-    """Call `function` on each combination of cases that some release has."""
-    if any(value is ANYTHING for value in values):
-        return ANYTHING
-    combinations: list[tuple[int, tuple[Any, ...]]] = [(EVERY, ())]
-    for value in values:
-        combinations = [
-            (mask & other, (*items, item))
-            for mask, items in combinations
-            for other, item in value.cases
-            if mask & other
-        ]
-        if len(combinations) > MOST_CASES:
-            return ANYTHING
-    results = []
-    for mask, items in combinations:
-        try:
-            result = UNKNOWN if any(item is UNKNOWN for item in items) else function(*items)
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, re.error):
-            result = UNKNOWN
-        if type(result) in (list, str, tuple):
-            result = tuple(result) if type(result) is list else result
-            result = result if _size(result) <= _LONGEST else UNKNOWN
-        results.append((result if isinstance(result, Value) else just(result)).within(mask))
-    outcome = either(*results).gated(joint_gate(value.gate for value in values))
-    return ANYTHING if outcome == ANYTHING else outcome
 
 
 @functools.cache
@@ -170,6 +135,11 @@ def _compare(op: type, left: Any, right: Any) -> Any:
     if isinstance(left, opaque) or isinstance(right, opaque):
         return UNKNOWN
     return _OPERATORS[op](left, right)
+
+
+@functools.lru_cache(maxsize=256)  # A project repeats a few tests, and each has a case per release.
+def _operate(op: type, left: Value, right: Value) -> Value:
+    return apply(functools.partial(_compare, op), left, right)
 
 
 def attribute_of(attribute: str, item: Any) -> Any:
@@ -219,6 +189,13 @@ _PROBES: dict[str, Callable[..., Any]] = {
 }
 
 
+@functools.cache
+def by_node_type(cls: type) -> dict[type, Callable[..., Any]]:
+    """The method `_Name` deals with `ast.Name`, and so on."""
+    words = [word for word in dir(ast) if word[0].isupper()]
+    return {getattr(ast, w): getattr(cls, f"_{w}") for w in words if hasattr(cls, f"_{w}")}
+
+
 class Evaluator:
     def __init__(self, context: Context, scope: Scope) -> None:
         self.context = context
@@ -228,8 +205,8 @@ class Evaluator:
         """What the expression gives. Imported names stay names, so that aliases can be followed."""
         if node is None:
             return just(None)
-        method = getattr(self, f"_{type(node).__name__}", None)
-        return method(node) if method else ANYTHING
+        method = _EVALUATORS.get(type(node))
+        return method(self, node) if method else ANYTHING
 
     def constant(self, node: ast.expr | None) -> Value:
         """Like `value`, but an imported name gives what it holds, where that is known."""
@@ -241,8 +218,10 @@ class Evaluator:
         return next((item.path for _, item in cases if isinstance(item, Outside)), "")
 
     def _resolved(self, value: Value) -> Value:
-        imported = any(isinstance(item, Ref | Outside) for _, item in value.cases)
-        return apply(self._held, value) if imported else value
+        for _, item in value.cases:
+            if isinstance(item, _IMPORTED):
+                return apply(self._held, value)
+        return value
 
     def _held(self, item: Any) -> Value:
         if isinstance(item, Ref):
@@ -251,8 +230,8 @@ class Evaluator:
             return just(item)
         if item.path.endswith(".TYPE_CHECKING"):
             return just(False).gated(GATE)
-        if item.path in _FUNCTIONS or item.path in _PROBES:
-            return just(item)
+        if item.importer is None:  # a builtin
+            return just(item) if item.path in _FUNCTIONS else ANYTHING
         if recorded := _recorded(item.path):
             return recorded
         owner, _, attribute = item.path.rpartition(".")
@@ -273,11 +252,15 @@ class Evaluator:
         return self.value(node.value)
 
     def _Attribute(self, node: ast.Attribute) -> Value:
-        return apply(functools.partial(attribute_of, node.attr), self.value(node.value))
+        if (owner := self.value(node.value)) is ANYTHING:
+            return ANYTHING
+        return apply(functools.partial(attribute_of, node.attr), owner)
 
     def _Tuple(self, node: ast.Tuple | ast.List | ast.Set) -> Value:
-        if len(node.elts) > _LONGEST:
+        if len(node.elts) > LONGEST:
             return ANYTHING
+        if all(isinstance(item, ast.Constant) for item in node.elts):
+            return just(tuple([item.value for item in node.elts]))  # type: ignore[attr-defined]
         return apply(lambda *items: items, *map(self.constant, node.elts))
 
     _List = _Set = _Tuple
@@ -300,15 +283,15 @@ class Evaluator:
     def _BinOp(self, node: ast.BinOp) -> Value:
         if type(node.op) not in _OPERATORS or (left := self.constant(node.left)) is ANYTHING:
             return ANYTHING
-        return apply(functools.partial(_compare, type(node.op)), left, self.constant(node.right))
+        return _operate(type(node.op), left, self.constant(node.right))
 
     def _Compare(self, node: ast.Compare) -> Value:
-        sides = [self.constant(side) for side in (node.left, *node.comparators)]
-        links = [
-            apply(functools.partial(_compare, type(op)), left, right)
-            for op, left, right in zip(node.ops, sides, sides[1:], strict=False)
-        ]
-        return _short_circuit(links, stop_at=False)
+        links, left = [], self.constant(node.left)
+        if left is ANYTHING and len(node.ops) == 1:
+            return ANYTHING
+        for op, side in zip(node.ops, node.comparators, strict=True):
+            links.append(_operate(type(op), left, left := self.constant(side)))
+        return links[0] if len(links) == 1 else _short_circuit(links, stop_at=False)
 
     def _BoolOp(self, node: ast.BoolOp) -> Value:
         operands = [self.constant(operand) for operand in node.values]
@@ -353,11 +336,18 @@ class Evaluator:
                     return ANYTHING
                 method = functools.partial(_method, func.attr)
                 return apply(method, owner, *map(self.constant, node.args))
-        callee = self.value(func)
-        if not any(isinstance(item, Outside | Function) for _, item in callee.cases):
+        # Most calls are to JAX or to a method, and those are turned away before any work.
+        while isinstance(func, ast.Attribute):
+            func = func.value
+        root = self._Name(func) if isinstance(func, ast.Name) else ANYTHING
+        if root is ANYTHING or isinstance(root.cases and root.cases[0][1], Ref):
             return ANYTHING
-        arguments = tuple(map(self.constant, node.args))
-        return apply(lambda item: self._call(item, arguments), callee)
+        arguments = []
+        for argument in node.args:
+            arguments.append(self.constant(argument))
+            if arguments[-1] is ANYTHING and len(arguments) != 3:  # but for `getattr`'s default
+                return ANYTHING
+        return apply(lambda item: self._call(item, tuple(arguments)), self.value(node.func))
 
     def _call(self, callee: Any, arguments: tuple[Value, ...]) -> Value:
         path = callee.path if isinstance(callee, Outside) else ""
@@ -371,6 +361,9 @@ class Evaluator:
             lambda f: self.context.run(f, arguments) if isinstance(f, Function) else UNKNOWN,
             self._held(callee),
         )
+
+
+_EVALUATORS: dict[type, Callable[[Evaluator, Any], Value]] = by_node_type(Evaluator)
 
 
 def _short_circuit(operands: list[Value], stop_at: bool) -> Value:

@@ -48,8 +48,8 @@ class Project:
 
     def scan(self) -> Iterator[tuple[Source, Uses, int]]:
         """Each file that can be read, with its uses and the releases that it must run on."""
-        for path, releases in self._files.values():
-            with _collector_paused():
+        with _fewer_collections():
+            for path, releases in self._files.values():
                 try:
                     source = Source(path)
                     uses = self.scanner.scan(source)
@@ -63,12 +63,11 @@ class Project:
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The collector would walk a large file's growing tree again and again, to free nothing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+def _fewer_collections() -> Iterator[None]:
+    """By default the collector walks each growing tree again and again, and frees nothing."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000)
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.set_threshold(*thresholds)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jaxcompat._check.expressions import parameters
-from jaxcompat._check.guards import apply, attribute_of
+from jaxcompat._check.guards import attribute_of
 from jaxcompat._check.sources import NESTING_LIMIT, TOO_DEEP, Source, Unreadable
 from jaxcompat._check.statements import Walker
 from jaxcompat._check.uses import Uses
@@ -21,6 +21,7 @@ from jaxcompat._check.values import (
     Outside,
     Scope,
     Value,
+    apply,
     either,
     joint_gate,
     just,

@@ -96,7 +96,7 @@ class Block:
         """`ast` counts bytes of UTF-8, and editors count characters."""
         if line not in self._widths:
             text = self._code[self.line_starts[line - 1] : self.line_starts[line]]
-            sizes = (len(character.encode()) for character in text)
+            sizes = map(len, map(str.encode, text))
             self._widths[line] = None if text.isascii() else list(itertools.accumulate(sizes))
         widths = self._widths[line]
         return utf8_offset if widths is None else bisect.bisect_right(widths, utf8_offset)

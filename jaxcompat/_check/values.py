@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,8 @@ from jaxcompat._check.sources import Block
 from jaxcompat._check.surface import EVERY, RELEASES, Name
 
 UNKNOWN: Any = object()
-MOST_CASES = 2 * len(RELEASES)
+_MOST_CASES = 2 * len(RELEASES)
+LONGEST = 64  # items of a tuple or characters of a string; a version is shorter
 
 
 @dataclass(eq=False)
@@ -60,11 +62,15 @@ class Value(NamedTuple):
     gate: frozenset[str] | None = None
 
     def within(self, releases: int) -> Value:
-        cases = tuple((mask & releases, item) for mask, item in self.cases if mask & releases)
-        return Value(cases, self.gate)
+        if releases == EVERY:
+            return self
+        cases = [(mask & releases, item) for mask, item in self.cases if mask & releases]
+        return Value(tuple(cases), self.gate)
 
     def gated(self, gate: frozenset[str] | None) -> Value:
-        return self if gate is None else Value(self.cases, joint_gate([self.gate, gate]))
+        if gate is None or gate == self.gate:
+            return self
+        return Value(self.cases, gate | self.gate if self.gate else gate)
 
     def truth(self) -> tuple[int, int]:
         """The releases where it may be true, and those where it may be false."""
@@ -93,15 +99,56 @@ def joint_gate(gates: Iterable[frozenset[str] | None]) -> frozenset[str] | None:
 
 
 def either(*values: Value) -> Value:
+    if len(values) == 1:
+        return values[0]
     merged: dict[tuple[type, Any], int] = {}
     for value in values:
         for mask, item in value.cases:
             merged[type(item), item] = merged.get((type(item), item), 0) | mask
-    if len(merged) > MOST_CASES:  # Keeps time linear. JAX's objects are the last to be dropped.
+    if len(merged) > _MOST_CASES:  # Keeps time linear. JAX's objects are the last to be dropped.
         kept = [key for key in merged if key[0] is Ref][: len(RELEASES)]
         merged = {**{key: merged[key] for key in kept}, (object, UNKNOWN): EVERY}
-    cases = tuple((mask, item) for (_, item), mask in merged.items())
-    return Value(cases, joint_gate(value.gate for value in values))
+    cases = tuple([(mask, item) for (_, item), mask in merged.items()])
+    value = Value(cases, joint_gate([value.gate for value in values]))
+    return ANYTHING if value == ANYTHING else value
+
+
+def apply(function: Callable[..., Any], *values: Value) -> Value:
+    """Call `function` on each combination of cases that some release has."""
+    combinations: list[tuple[int, tuple[Any, ...]]] = [(EVERY, ())]
+    for value in values:
+        if value is ANYTHING:
+            return ANYTHING
+        combinations = [
+            (mask & other, (*items, item))
+            for mask, items in combinations
+            for other, item in value.cases
+            if mask & other
+        ]
+        if len(combinations) > _MOST_CASES:
+            return ANYTHING
+    outcome = either(*[_call(function, items).within(mask) for mask, items in combinations])
+    for value in values:
+        outcome = outcome.gated(value.gate)
+    return outcome
+
+
+def _call(function: Callable[..., Any], items: tuple[Any, ...]) -> Value:
+    try:
+        result = UNKNOWN if UNKNOWN in items else function(*items)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, re.error):
+        return ANYTHING
+    if isinstance(result, Value):
+        return result
+    result = tuple(result) if type(result) is list else result
+    too_long = type(result) in (str, tuple) and _size(result) > LONGEST
+    return ANYTHING if too_long or result is UNKNOWN else just(result)
+
+
+def _size(item: Any) -> int:
+    if type(item) is tuple:
+        return 1 + sum([_size(part) if type(part) is tuple else 1 for part in item])
+    return len(item)
 
 
 @dataclass(eq=False)

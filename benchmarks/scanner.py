@@ -1,0 +1,81 @@
+"""Time `jaxcompat check` after start-up, on three kinds of input at three sizes.
+
+python benchmarks/scanner.py
+"""
+
+import contextlib
+import io
+import platform
+import tempfile
+import time
+from pathlib import Path
+
+import jax
+
+from jaxcompat._cli import main
+
+SIZES = (25_000, 100_000, 400_000)
+REPEATS = 3
+
+# Ten lines with a guard, four uses of JAX and one name that went away.
+DENSE = """\
+def step_{n}(params, x, *, rate=0.{n}):
+    if jax.__version_info__ >= (0, 5, 3):
+        shape = jax.typeof(x).shape
+    else:
+        shape = x.shape
+    hidden = jnp.tanh(x @ params["w"] + params["b"]).reshape(shape)
+    total = jnp.sum(hidden, axis=0, keepdims=True)
+    return jax.tree_map(lambda p: p - rate * total, params)
+
+SCALE_{n} = {n} if len(__name__) > 3 else None
+"""
+
+
+def real_code(folder: Path, lines: int) -> int:
+    """Whole files of the installed JAX, again and again if it has too few."""
+    files = sorted(Path(jax.__file__).parent.rglob("*.py"))
+    files = [file for file in files if "internal_test_util" not in file.parts]
+    written = count = 0
+    while written < lines:
+        data = files[count % len(files)].read_bytes()
+        (folder / f"m{count}.py").write_bytes(data)
+        written, count = written + data.count(b"\n"), count + 1
+    return written
+
+
+def dense_files(folder: Path, lines: int, each: int = 500) -> int:
+    for count in range(lines // each):
+        body = "".join(DENSE.format(n=n) for n in range(each // 10))
+        (folder / f"m{count}.py").write_text(f"import jax, jax.numpy as jnp\n{body}")
+    return lines
+
+
+def dense_file(folder: Path, lines: int) -> int:
+    return dense_files(folder, lines, each=lines)
+
+
+def seconds(folder: Path) -> float:
+    with (
+        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()) as err,
+    ):
+        start = time.perf_counter()
+        status = main(["check", str(folder)])
+        elapsed = time.perf_counter() - start
+    if status != 1 or err.getvalue():
+        raise SystemExit(f"Expected findings and no skipped file: {status}, {err.getvalue()}")
+    return elapsed
+
+
+if __name__ == "__main__":
+    print(f"Python {platform.python_version()}, JAX {jax.__version__}; the slowest of {REPEATS}")
+    for make in real_code, dense_files, dense_file:
+        for size in SIZES:
+            # One file of the largest size would pass the scanner's limit.
+            size = min(size, 200_000) if make is dense_file else size
+            with tempfile.TemporaryDirectory() as folder:
+                lines = make(Path(folder), size)
+                worst = max(seconds(Path(folder)) for _ in range(REPEATS))
+            rate = worst / lines * 1e6
+            print(f"{make.__name__:<12}{lines:>8,} lines {worst:6.2f} s {rate:5.1f} µs a line")

@@ -1,0 +1,58 @@
+import json
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import jaxlib.version
+import pytest
+
+import jaxcompat
+from jaxcompat._cli import main
+from matrix.releases import RELEASES
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_info_as_json(capsys):
+    assert main(["info", "--json"]) == 0
+    facts = json.loads(capsys.readouterr().out)
+    assert facts["jax"] == jax.__version__
+    assert facts["jaxlib"] == jaxlib.version.__version__
+    assert facts["python"] == platform.python_version()
+    assert facts["tested"] == (jax.__version__ in RELEASES)
+    assert facts["features"] == jaxcompat.features._asdict()
+    assert facts["support"]["typeof"] == ("native" if hasattr(jax, "typeof") else "adapted")
+
+
+def test_info_on_an_untested_release(capsys, monkeypatch):
+    monkeypatch.setattr(jaxcompat, "jax_version", type(jaxcompat.jax_version)("9.0.dev1"))
+    assert main(["info"]) == 0
+    out = capsys.readouterr().out
+    assert "9.0.dev1 (not in the tested matrix" in out
+    assert all(f"  {field} " in out for field in jaxcompat.features._fields)
+
+
+def test_module_runs_and_import_alone_loads_no_scanner(tmp_path):
+    (tmp_path / "m.py").write_text("import jax; jax.tree_map")
+    program = (
+        "import runpy, sys, jaxcompat\n"
+        "print([name for name in sys.modules if name.startswith('jaxcompat._c')])\n"
+        "runpy.run_module('jaxcompat', run_name='__main__')"
+    )
+    command = [sys.executable, "-c", program, "check", tmp_path]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stdout.startswith("[]\n")
+    assert "jax.tree_map is missing" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [[], ["check"], ["check", ".", "--fix", "--diff"], ["check", ".", "--diff", "--format=json"]],
+)
+def test_bad_usage(capsys, arguments):
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments)
+    assert "error:" in capsys.readouterr().err
