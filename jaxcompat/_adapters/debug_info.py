@@ -35,11 +35,11 @@ def debug_info(
     return _from_tree(fun, tree, None, True, traced_for)
 
 
-def renamed(jaxpr: Any, inputs: int, more_inputs: Sequence[str]) -> Any:
-    """The debug info of `jaxpr` for its last `inputs` inputs and some more, outputs unnamed."""
-    info = jaxpr.debug_info
+def renamed(jaxpr: Any, more_inputs: Sequence[str], outputs: int) -> Any:
+    """The debug info of `jaxpr` with some more inputs, and this many unnamed outputs."""
+    info, inputs = jaxpr.debug_info, len(jaxpr.invars)
     if info is None:
         return None
     names = tuple(info.arg_names or ())
     names = names[len(names) - inputs :] if len(names) >= inputs else ("",) * inputs
-    return info._replace(arg_names=(*names, *more_inputs), result_paths=None)
+    return info._replace(arg_names=(*names, *more_inputs), result_paths=("",) * outputs)

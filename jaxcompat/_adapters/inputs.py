@@ -8,7 +8,7 @@ changed more often than its way to add an equation.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from jaxcompat._adapters.debug_info import renamed
@@ -16,15 +16,14 @@ from jaxcompat._adapters.trace_stack import equation_writer
 from jaxcompat._adapters.tracing import AxisNames, trace_to_jaxpr
 from jaxcompat._adapters.types import ClosedJaxpr, Primitive
 
-# Takes a type and a name for it, which JAX prints if the value is used where a concrete one must
-# be. Returns a tracer.
-NewInput = Callable[[Any, Hashable], Any]
+NewInput = Callable[[Any], Any]
+"""From a type to a tracer."""
 
 
 @functools.cache
 def _marker() -> Any:
     primitive = Primitive("read")
-    primitive.def_abstract_eval(lambda *, aval, source: aval)
+    primitive.def_abstract_eval(lambda *, aval: aval)
     return primitive
 
 
@@ -35,33 +34,33 @@ def trace_with_new_inputs(
     abstracted_axes: AxisNames | None = None,
 ) -> Any:
     """Trace `fun(new_input, args)`. The jaxpr takes `args`, then the new inputs in order."""
-    marker = _marker()
-    sources: list[Hashable] = []
+    marker, count = _marker(), 0
 
     def traced(*args: Any) -> list[Any]:
+        nonlocal count
         write, tracers = equation_writer(), []
 
-        def new_input(aval: Any, source: Hashable) -> Any:
-            tracers.append(write(marker, [], {"aval": aval, "source": source}))
-            sources.append(source)
+        def new_input(aval: Any) -> Any:
+            tracers.append(write(marker, [], {"aval": aval}))
             return tracers[-1]
 
         try:
             # Returning the new inputs too keeps JAX from dropping the unused ones.
             return [*fun(new_input, args), *tracers]
         finally:
+            count = len(tracers)
             tracers.clear()
 
     closed = trace_to_jaxpr(
         traced, in_avals, debug_info=debug_info, abstracted_axes=abstracted_axes
     )
-    if not sources:
+    if not count:
         return closed
-    jaxpr, count = closed.jaxpr, len(sources)
+    jaxpr = closed.jaxpr
     rebuilt = jaxpr.replace(
         invars=[*jaxpr.invars, *jaxpr.outvars[-count:]],
         outvars=jaxpr.outvars[:-count],
         eqns=[eqn for eqn in jaxpr.eqns if eqn.primitive is not marker],
-        debug_info=renamed(jaxpr, len(jaxpr.invars), ["state"] * count),
+        debug_info=renamed(jaxpr, ["state"] * count, len(jaxpr.outvars) - count),
     )
     return ClosedJaxpr(rebuilt, closed.consts)

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 
 from jaxcompat._adapters.dispatch import forget_failed_effects
-from jaxcompat._adapters.trace_stack import is_tracing
+from jaxcompat._adapters.trace_stack import staging_trace
 from jaxcompat._state.program import Program
 
 # XLA hands a callback's exception on as text. The originals wait here to be raised in its place.
@@ -22,7 +22,7 @@ def awaited(run: Callable[..., Any], programs: Iterable[Program]) -> Callable[..
         return run
 
     def run_and_wait(*args: Any, **kwargs: Any) -> Any:
-        if is_tracing():
+        if staging_trace() is not None:  # Nothing runs yet.
             return run(*args, **kwargs)
         try:
             results = run(*args, **kwargs)

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax.tree_util import tree_flatten
+from jax.tree_util import tree_flatten, tree_map
 
 from jaxcompat._adapters.abstract import aval_or_none
 from jaxcompat._adapters.trace_stack import Token, current_trace
@@ -73,6 +73,10 @@ def as_array(leaf: Any) -> Any:
         return leaf
     with jax.ensure_compile_time_eval():  # type: ignore[no-untyped-call]
         return jnp.asarray(leaf)
+
+
+def as_arrays(tree: Any) -> Any:
+    return tree_map(lambda x: x if aval_or_none(x) is None else as_array(x), tree)
 
 
 def outlived(cell: Cell) -> TraceContextError:
@@ -159,7 +163,7 @@ class Frame(Level):
             thread.top = self.parent
             thread.refresh()
             # `jax.checking_leaks()` wants every tracer gone before its trace ends.
-            self.slots, self.made, self.loans = {}, {}, {}
+            self.slots, self.made, self.loans, self.tracing = {}, {}, {}, None
             self.on_exit.close()
 
     def first_slot(self, cell: Cell) -> Slot:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable
+import functools
+from collections.abc import Callable, Hashable
 from types import MethodType
 from typing import Any
 
@@ -15,9 +16,25 @@ from jaxcompat._state.walking import holds_state
 _PLAIN = frozenset({type(None), bool, int, str, bytes})
 
 
+class BoundFunction(functools.partial[Any]):
+    """A function of ours, bound to a model as a method is."""
+
+    @property
+    def __func__(self) -> Callable[..., Any]:
+        return self.func
+
+    @property
+    def __self__(self) -> object:
+        return self.args[0]
+
+
+BOUND = (MethodType, BoundFunction)
+"""Each lookup makes a new one of these, so its own identity means nothing."""
+
+
 def identity_key(obj: object, referents: list[object]) -> Hashable:
     """A key that holds for as long as the objects that this adds to `referents` live."""
-    if type(obj) is MethodType:  # A new object on each lookup.
+    if isinstance(obj, BOUND):
         return identity_key(obj.__func__, referents), identity_key(obj.__self__, referents)
     referents.append(obj)
     return id(obj)

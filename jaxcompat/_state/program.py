@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
+import jax
 from jax.tree_util import tree_flatten
 
 from jaxcompat._adapters import tracebacks
@@ -99,11 +101,11 @@ class _TracingFrame(Frame):
 
     def first_slot(self, cell: Cell) -> Slot:
         tree, avals = self.before[cell] = type_of(cell, self._peek_outside(cell))
-        return Slot([self._new_input(aval, cell.label) for aval in avals], tree, self.home)
+        return Slot(list(map(self._new_input, avals)), tree, self.home)
 
 
 def refuse_returned_states(fun: object, out: Any) -> None:
-    for leaf in tree_flatten(out)[0]:
+    for leaf in tree_flatten(out, inspect.isgenerator)[0]:
         if isinstance(leaf, Holder):
             raise InvalidTypeError(
                 f"{name_of(fun)} returned {leaf._cell.label}, and a transformed function cannot "
@@ -112,7 +114,7 @@ def refuse_returned_states(fun: object, out: Any) -> None:
 
 
 def flatten_output(fun: object, out: Any) -> tuple[list[Any], Any]:
-    leaves, tree = tree_flatten(out)
+    leaves, tree = tree_flatten(out, inspect.isgenerator)
     for leaf in leaves:
         if aval_or_none(leaf) is None:
             refuse_returned_states(fun, out)
@@ -121,6 +123,22 @@ def flatten_output(fun: object, out: Any) -> tuple[list[Any], Any]:
                 "array. Return a pytree of arrays; models and States are updated in place."
             )
     return leaves, tree
+
+
+_NEEDED_A_VALUE = (
+    jax.errors.ConcretizationTypeError,
+    jax.errors.TracerArrayConversionError,
+    jax.errors.TracerIntegerConversionError,
+)
+
+
+def _mention_states(error: Exception, frame: Frame) -> None:
+    """JAX can blame an argument for such an error, but knows nothing of States."""
+    if labels := [repr(cell.label) for cell in frame.slots if not cell.is_static]:
+        error.args = (
+            f"{error.args[0]}\nStates are traced too. The latest to be first used here: "
+            f"{', '.join(labels[-3:])}. For Python control flow, hold the value in a StaticState.",
+        )
 
 
 @functools.cache
@@ -144,7 +162,12 @@ def trace(
     def flat(new_input: NewInput, arrays: Sequence[Any]) -> list[Any]:
         def body(frame: _TracingFrame) -> list[Any]:
             args, kwargs = call.whole(arrays)
-            results, program.out_tree = flatten_output(fun, fun(*args, **kwargs))
+            try:
+                out = fun(*args, **kwargs)
+            except _NEEDED_A_VALUE as error:
+                _mention_states(error, frame)
+                raise
+            results, program.out_tree = flatten_output(fun, out)
             written = frame.finish()
             program.before, program.written = frame.before, {}
             program.split = frozenset(c for c, slot in written.items() if slot.is_only_split())

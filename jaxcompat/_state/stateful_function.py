@@ -16,6 +16,7 @@ from jaxcompat._state import access
 from jaxcompat._state.arguments import Call, Names, Numbers, check_function, name_of, select
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.failures import awaited
+from jaxcompat._state.frames import as_arrays
 from jaxcompat._state.program import Program
 from jaxcompat._state.program_cache import ProgramCache
 from jaxcompat._state.state import State
@@ -101,7 +102,7 @@ class StatefulFunction:
                     "Set it outside the function, or call the StatefulFunction itself."
                 )
         new, out = program.apply(values, call.arrays)
-        new_values = [new.get(cell, values[cell]) for cell in cells]
+        new_values, out = as_arrays(([new.get(cell, values[cell]) for cell in cells], out))
         # The same kind of sequence comes back, so that it can be the carry of a `lax.scan`.
         return (new_values if isinstance(state_values, list) else tuple(new_values)), out  # type: ignore[return-value]
 
@@ -116,7 +117,7 @@ class StatefulFunction:
             new, out = program.apply(values, call.arrays)
             return list(new.values()), out
 
-        new_values, out = awaited(run, [program])()
+        new_values, out = as_arrays(awaited(run, [program])())
         access.write(list(program.written), new_values, program.split)
         return out
 

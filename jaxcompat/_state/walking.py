@@ -39,7 +39,7 @@ def _children(obj: Any) -> Iterable[tuple[object, Any]]:
         yield from obj.items()
     elif isinstance(obj, tuple) and hasattr(obj, "_fields"):
         yield from zip(obj._fields, obj, strict=True)
-    elif isinstance(obj, (list, tuple, collections.deque)) or isinstance(obj, (set, frozenset)):
+    elif isinstance(obj, (list, tuple, collections.deque, set, frozenset)):
         yield from enumerate(obj)
     elif isinstance(obj, MethodType):
         yield "__self__", obj.__self__

@@ -13,10 +13,10 @@ from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._adapters.types import Tracer
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state.arguments import Call, check_function
-from jaxcompat._state.frames import thread
+from jaxcompat._state.frames import as_arrays, thread
 from jaxcompat._state.program import type_of
 from jaxcompat._transforms.agreement import require_same_type, type_from_avals, types_after
-from jaxcompat._transforms.eager import as_arrays, transaction
+from jaxcompat._transforms.eager import transaction
 from jaxcompat._transforms.error_if import jit_error_if
 from jaxcompat._transforms.staged import PROGRAMS, Pure, run_staged, written_cells
 

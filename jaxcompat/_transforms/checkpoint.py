@@ -30,7 +30,7 @@ def checkpoint(
     static_argnums: Numbers = (),
     static_argnames: Names = (),
 ) -> Callable[P, R]:
-    """Like `jax.checkpoint`. States are written once, and a recomputation draws the same numbers."""
+    """Like `jax.checkpoint`. States are written once, and a rerun draws the same numbers."""
     check_function(fun, "checkpoint")
     static = select(fun, "static", static_argnums, static_argnames)
 

@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from jax.tree_util import tree_map
-
-from jaxcompat._adapters.abstract import aval_or_none
 from jaxcompat._state import access
 from jaxcompat._state.cell import Cell
-from jaxcompat._state.frames import Frame, as_array
+from jaxcompat._state.frames import Frame, as_arrays
 from jaxcompat._state.program import refuse_returned_states
 
 
@@ -46,10 +43,6 @@ class Writes:
 
     def commit(self, values: Sequence[Any]) -> None:
         access.write(self.cells, values, self.split)
-
-
-def as_arrays(tree: Any) -> Any:
-    return tree_map(lambda x: x if aval_or_none(x) is None else as_array(x), tree)
 
 
 def transaction(fun: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
 import jax
-from jax.tree_util import tree_leaves
+from jax.tree_util import tree_leaves, tree_map
 
 from jaxcompat._errors import InvalidValueError
 from jaxcompat._state.arguments import Call, Selection
@@ -74,7 +74,8 @@ class Executable:
 
         pure.__name__ = pure.__qualname__ = options.name
         self.jitted = jax.jit(pure, **_jax_options(call, options))
-        self.run = awaited(self.jitted, [program])
+        run = _unsharing(self.jitted) if options.donate_states else self.jitted
+        self.run = awaited(run, [program])
 
     def guards_hold(self) -> bool:
         """Whether each StaticState has the value that was traced."""
@@ -90,6 +91,28 @@ class Executable:
             return method(*args, **kwargs)
         finally:
             _handed.pair = previous
+
+
+def _unsharing(run: Callable[..., Any]) -> Callable[..., Any]:
+    """XLA refuses to donate an array that is passed twice, as by two States made from one zeros.
+
+    It does so before it runs anything. Looking for such arrays only then keeps warm calls fast.
+    """
+
+    def run_or_copy(donated: list[Any], /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return run(donated, *args, **kwargs)
+        except (RuntimeError, ValueError) as error:
+            if "donat" not in str(error).lower() or any(map(_is_deleted, tree_leaves(donated))):
+                raise
+        copies = tree_map(lambda x: x.copy() if isinstance(x, jax.Array) else x, donated)
+        return run(copies, *args, **kwargs)
+
+    return run_or_copy
+
+
+def _is_deleted(x: Any) -> bool:
+    return isinstance(x, jax.Array) and x.is_deleted()
 
 
 def _jax_options(call: Call, options: JitOptions) -> dict[str, Any]:

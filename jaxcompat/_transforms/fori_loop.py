@@ -13,7 +13,8 @@ from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._adapters.types import Tracer, typeof
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state.arguments import check_function
-from jaxcompat._transforms.eager import as_arrays, transaction
+from jaxcompat._state.frames import as_arrays
+from jaxcompat._transforms.eager import transaction
 from jaxcompat._transforms.loop_body import trace_body
 from jaxcompat._transforms.progress import ProgressBar, check_pbar
 from jaxcompat._transforms.staged import Pure, run_staged

@@ -13,12 +13,13 @@ from jaxcompat._errors import InvalidValueError
 from jaxcompat._state import access
 from jaxcompat._state.arguments import Call, Names, Numbers, check_function, name_of, select
 from jaxcompat._state.cell import assign
-from jaxcompat._state.frames import thread
+from jaxcompat._state.frames import as_arrays, thread
+from jaxcompat._state.keys import BoundFunction
 from jaxcompat._state.program import Program
 from jaxcompat._state.program_cache import ProgramCache, closes_over_tracer
 from jaxcompat._state.weak_cache import WeakCache
 from jaxcompat._transforms.ahead_of_time import Lowered
-from jaxcompat._transforms.eager import as_arrays, transaction
+from jaxcompat._transforms.eager import transaction
 from jaxcompat._transforms.executable import Executable, JitOptions, Miss, layout_of
 from jaxcompat._transforms.routes import Routes
 
@@ -125,9 +126,7 @@ class Jitted(Generic[R]):
         return f"jaxcompat.jit({self._fun!r})"
 
 
-class _Method(functools.partial[Any]):
-    """A jitted function, bound to a model."""
-
+class _Method(BoundFunction):
     func: Jitted[Any]
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:

@@ -12,8 +12,9 @@ from jax.tree_util import tree_map
 from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._errors import InvalidTypeError
 from jaxcompat._state.arguments import check_function, name_of
+from jaxcompat._state.frames import as_arrays
 from jaxcompat._transforms.blocks import Step, check_base, scan_in_blocks
-from jaxcompat._transforms.eager import as_arrays, transaction
+from jaxcompat._transforms.eager import transaction
 from jaxcompat._transforms.loop_body import rows_of, trace_body
 from jaxcompat._transforms.progress import ProgressBar, check_pbar
 from jaxcompat._transforms.staged import Pure, run_staged

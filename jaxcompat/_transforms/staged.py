@@ -70,7 +70,7 @@ def run_staged(
 
 
 def _with_jit_enabled(run: Callable[..., Any], *args: Any) -> Any:
-    """Without jit, JAX's loops refuse zero steps. The body is traced already, so nothing is lost."""
+    """Without jit, JAX's loops refuse zero steps. The body is already traced in any case."""
     if not jit_is_disabled():
         return run(*args)
     with jax.disable_jit(False):

@@ -13,9 +13,10 @@ from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._adapters.trace_stack import is_tracing
 from jaxcompat._errors import InvalidTypeError, InvalidValueError, TraceContextError
 from jaxcompat._state.arguments import Call, check_function, name_of
+from jaxcompat._state.frames import as_arrays
 from jaxcompat._transforms.agreement import show, type_from_avals
 from jaxcompat._transforms.blocks import block_size, check_base, recomputed
-from jaxcompat._transforms.eager import as_arrays, transaction
+from jaxcompat._transforms.eager import transaction
 from jaxcompat._transforms.loop_body import trace_body
 from jaxcompat._transforms.staged import PROGRAMS, Pure, Runner, run_staged
 

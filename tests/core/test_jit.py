@@ -1,0 +1,256 @@
+import functools
+import inspect
+import types
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxcompat as jc
+from tests.helpers import Counter, assert_close, compilations, counted, key_bits
+
+
+def test_reads_and_writes_match_eager_python():
+    def run(wrap):
+        w, total, rng = jc.State(jnp.arange(3.0)), jc.State(jnp.zeros(3)), jc.RandomState(0)
+
+        @wrap
+        def step(x, *, bias):
+            total.value += w.value * x + bias["b"] + jax.random.normal(rng.split_key(), (3,))
+            return total.value.sum(), None
+
+        outs = [step(float(i), bias={"b": 1.0}) for i in range(3)]
+        w.value = -w.value
+        return outs, step(1.0, bias={"b": 0.0}), total.value, key_bits(rng.value)
+
+    assert_close(run(jc.jit), run(lambda f: f))
+    with jax.disable_jit():
+        assert_close(run(jc.jit), run(lambda f: f))
+
+
+def test_a_state_that_is_only_read_keeps_its_array():
+    w = jc.State(array := jnp.ones(3))
+    jc.jit(lambda: w.value * 2, donate_states=True)()
+    assert w.value is array
+    assert not array.is_deleted()
+
+
+def test_it_looks_like_the_function_and_works_as_a_decorator_with_options():
+    @jc.jit(static_argnames="n")
+    def repeat(x, n=2):
+        """Tile."""
+        return jnp.tile(x, n)
+
+    assert (repeat.__name__, repeat.__doc__) == ("repeat", "Tile.")
+    assert list(inspect.signature(repeat).parameters) == ["x", "n"]
+    x = jnp.ones(1)
+    assert [len(y) for _ in range(2) for y in (repeat(x), repeat(x, 3), repeat(x, n=4))] == [
+        2,
+        3,
+        4,
+    ] * 2
+
+
+def test_static_argnums_may_count_from_the_end():
+    f = jc.jit(lambda *args: jnp.zeros(args[-1]), static_argnums=-1)
+    assert [len(f(*args)) for args in [(1.0, 2), (3,), (1.0, 1.0, 2)] * 2] == [2, 3, 2] * 2
+
+
+def test_states_and_models_go_by_reference_wherever_they_are_passed():
+    f = jc.jit(lambda x, to: jax.tree_util.tree_leaves(to)[0].add(x))
+    bump = jc.jit(lambda state: setattr(state, "value", state.value + 1))
+    a, b = Counter(), Counter()
+    for model in (a, b, a):
+        f(1.0, model)
+        f(1.0, to=model)
+        f(1.0, {"m": model})
+        bump(model.total)
+    assert (a.total.value, b.total.value) == (8, 4)
+
+
+def test_a_model_that_takes_no_weak_reference_works():
+    f = jc.jit(lambda model: model.w.value)
+    assert [f(types.SimpleNamespace(w=jc.State(k))) for k in range(3)] == [0, 1, 2]
+
+
+def test_one_position_may_take_an_array_and_then_a_model():
+    f = jc.jit(lambda x: x.total.value if isinstance(x, Counter) else x)
+    assert [f(x) for x in (1.0, Counter(2), 3.0, Counter(4), 5.0)] == [1, 2, 3, 4, 5]
+
+
+def test_clear_cache_lets_a_changed_python_value_in():
+    factor = [1]
+    f = jc.jit(lambda: factor[0])
+    f()
+    factor[0] = 2
+    assert f() == 1
+    f.clear_cache()
+    assert f() == 2
+
+
+def test_disable_jit_gives_real_values_and_keeps_the_laws():
+    model = Counter()
+
+    @jc.jit
+    def f(x):
+        if model.add(x.astype(jnp.float32)) > 2:
+            raise OverflowError
+
+    with jax.disable_jit():
+        f(2)
+        with pytest.raises(OverflowError):
+            f(1)
+    assert model.total.value == 2
+
+
+def test_a_warm_function_obeys_disable_jit():
+    body = counted(Counter().add)
+    f = jc.jit(body)
+    f(1.0)
+    with jax.disable_jit():
+        assert [f(1.0), f(1.0), len(body.runs)] == [2, 3, 3]
+
+
+def test_donated_states_give_up_their_arrays():
+    state = jc.State(jnp.ones(4))
+    f = jc.jit(lambda: setattr(state, "value", state.value + 1), donate_states=True)
+    for expected in (2, 3):
+        old = state.value
+        f()
+        assert old.is_deleted()
+        assert_close(state.value, np.full(4, expected))
+
+
+def test_states_that_share_an_array_may_be_donated():
+    zeros = jnp.zeros(4)
+    a, b, frozen = jc.State(zeros), jc.State(zeros), jc.State(zeros)
+
+    @jc.jit(donate_states=True)
+    def f():
+        a.value += 1 + frozen.value
+        b.value += 2
+
+    for _ in range(2):
+        f()
+        b.value = a.value
+    f()
+    assert_close([a.value[0], b.value[0], frozen.value[0]], [3, 4, 0])
+
+
+@pytest.mark.parametrize("option", [{"donate_argnums": 2}, {"donate_argnames": "x"}])
+def test_donated_arguments_by_number_and_name(option):
+    f = jc.jit(lambda model, n, x, y: (x + n, y + model.add(1.0)), static_argnums=1, **option)
+    model = Counter()
+    for by_name in (False, True, False):
+        x, y = jnp.ones(4), jnp.ones(4)
+        f(model, 1, x=x, y=y) if by_name else f(model, 1, x, y)
+        assert (x.is_deleted(), y.is_deleted()) == (True, False)
+
+
+def test_compiler_options_work_or_are_refused():
+    options = {"compiler_options": {"no_such_flag": True}}
+    error = jc.JaxRuntimeError if jc.features.compiler_options else jc.UnsupportedFeatureError
+    with pytest.raises(error, match=r"no_such_flag|compiler_options"):
+        jc.jit(lambda: 1.0, **options)()
+
+
+def test_debug_nans_finds_the_nan_and_keeps_the_state():
+    model = Counter()
+    f = jc.jit(lambda x: model.add(jnp.log(x)))
+    with jax.debug_nans(True), pytest.raises(FloatingPointError):
+        f(-1.0)
+    assert model.total.value == 0
+
+
+def test_lowering_changes_nothing_and_the_compiled_function_writes():
+    model = Counter()
+    f = jc.jit(lambda x, n: model.add(x.sum() * n), static_argnums=1)
+    lowered = f.lower(jax.ShapeDtypeStruct((2,), jnp.float32), 3)
+    compiled, x = lowered.compile(), jnp.ones(2)
+    assert "reduce" in lowered.as_text()
+    assert compiled.as_text()
+    assert model.total.value == 0
+    with compilations() as again:
+        outs = [compiled(x), compiled(x, 3)]
+    assert (outs, model.total.value, again) == ([6, 12], 12, [])
+    with pytest.raises(ValueError, match="static values"):
+        compiled(x, 4)
+
+
+def test_a_method_can_be_lowered():
+    model = Counter()
+    assert model.jitted_add.lower(1.0).compile()(1.0) == 1
+    compiled = Counter.jitted_add.lower(model, 1.0).compile()
+    assert compiled(model, 1.0) == 2
+    with pytest.raises(ValueError, match="other models"):
+        compiled(Counter(), 1.0)
+
+
+def test_a_compiled_function_never_runs_on_states_that_it_does_not_fit():
+    model, flag = types.SimpleNamespace(w=jc.State(300.0, name="w")), jc.StaticState(1, name="flag")
+    compiled = jc.jit(lambda: model.w.value * jnp.float16(300) * flag.value).lower().compile()
+    model.w.value = jnp.float32(300)
+    assert compiled() == 90000
+    flag.value = 2
+    with pytest.raises(TypeError, match=r"'flag'.* is 1 when .* and 2 now"):
+        compiled()
+    flag.value, model.w.value = 1, jnp.ones(2)
+    with pytest.raises(TypeError, match=r"'w'.*float32\[\].*float32\[2\]"):
+        compiled()
+    model.w = jc.State(300.0)
+    with pytest.raises(TypeError, match=r"'w'.*replaced"):
+        compiled()
+
+
+def generator(x):
+    yield x
+
+
+@pytest.mark.parametrize("wrap", [jc.jit, jc.make_jaxpr, jc.StatefulFunction, jc.checkpoint])
+@pytest.mark.parametrize(
+    ("fun", "options", "args", "error", "message"),
+    [
+        (3, {}, (), TypeError, "needs a callable.*int"),
+        (generator, {}, (1.0,), TypeError, "generator"),
+        (functools.partial(generator, 1), {}, (), TypeError, "generator"),
+        (lambda x: generator(x), {}, (1.0,), TypeError, "returned.*generator"),
+        (lambda x: x, {"static_argnums": 0}, ([1],), TypeError, "argument 0 must be hashable"),
+        (lambda x: x, {"static_argnums": 0}, (np.ones(1),), TypeError, "hashable"),
+        (lambda x: x, {"static_argnums": 1}, (1.0,), ValueError, "has 1.*out of range"),
+        (lambda x: x, {"static_argnums": -2}, (1.0,), ValueError, "out of range"),
+        (lambda *x: x, {"static_argnums": 1}, (1.0,), ValueError, "out of range"),
+        (lambda x: x, {"static_argnums": "x"}, (1.0,), TypeError, "must be one int"),
+        (lambda x: x, {"static_argnames": "y"}, (1.0,), ValueError, "'y'.*no such"),
+        (lambda x: x, {}, ({"act": "relu"},), TypeError, r"\['act'\] has type str.*static"),
+        (lambda x: x, {}, (np.array(["a"]),), TypeError, "ndarray"),
+        (lambda x: x, {}, (Counter(),), TypeError, "returned.*Counter"),
+    ],
+)
+def test_bad_input_names_its_cause(wrap, fun, options, args, error, message):
+    with pytest.raises(error, match=message) as caught:
+        wrap(fun, **options)(*args)
+    assert isinstance(caught.value, jc.JaxCompatError)
+
+
+def test_bad_input_to_a_warm_function_names_its_cause():
+    model = Counter()
+    f = jc.jit(lambda x, n: model.add(x * n), static_argnums=1)
+    f(1.0, 1)
+    with pytest.raises(jc.JaxCompatError, match="type str"):
+        f("one", 1)
+    with pytest.raises(jc.JaxCompatError, match="hashable"):
+        f(1.0, [1])
+    assert model.total.value == 1
+    model.total.value = "one"
+    with pytest.raises(jc.JaxCompatError, match=r"'total'.*str"):
+        f(1.0, 1)
+
+
+def test_bad_options_are_refused_at_once():
+    with pytest.raises(TypeError, match="no option 'static_args'"):
+        jc.jit(abs, static_args=0)
+    with pytest.raises(ValueError, match="both static and donated"):
+        jc.jit(lambda x: x, static_argnums=0, donate_argnames="x")
+    with pytest.raises(ValueError, match="donate_argnums has 3"):
+        jc.jit(lambda x: x, donate_argnums=3)

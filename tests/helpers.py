@@ -1,0 +1,84 @@
+"""Shared by the tests of States and transforms."""
+
+import contextlib
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jaxcompat as jc
+
+
+def assert_close(got, expected, tolerance=1e-5):
+    assert jax.tree_util.tree_structure(got) == jax.tree_util.tree_structure(expected)
+    for a, b in zip(*map(jax.tree_util.tree_leaves, (got, expected)), strict=True):
+        assert np.shape(a) == np.shape(b)
+        np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance)
+
+
+def key_bits(key):
+    return np.asarray(jax.random.key_data(key)).tolist()
+
+
+def counted(fun):
+    """`fun`, with the number of times that its body ran as `.runs`."""
+
+    @functools.wraps(fun)
+    def wrapper(*args, **kwargs):
+        runs.append(None)
+        return fun(*args, **kwargs)
+
+    runs = wrapper.runs = []
+    return wrapper
+
+
+_compilations = []
+jax.monitoring.register_event_duration_secs_listener(
+    lambda event, *_, **__: _compilations.append(event) if "backend_compile" in event else None
+)
+
+
+@contextlib.contextmanager
+def compilations():
+    """Yields a list that holds, after the block, an entry for each XLA compilation in it."""
+    start, seen = len(_compilations), []
+    yield seen
+    seen += _compilations[start:]
+
+
+class Counter:
+    def __init__(self, start=0.0):
+        self.total = jc.State(jnp.float32(start), name="total")
+
+    def add(self, x):
+        self.total.value += x
+        return self.total.value
+
+    jitted_add = jc.jit(add)
+
+
+# Each runs a function of no arguments once, under one of JAX's own transforms.
+BARE_STAGING = {
+    "jit": lambda f: jax.jit(lambda: f())(),
+    "scan": lambda f: jax.lax.scan(lambda c, _: (c, f()), 0, None, 1),
+    "cond": lambda f: jax.lax.cond(False, lambda: (f(), 0)[1], lambda: 0),
+    "while": lambda f: jax.lax.while_loop(lambda i: i < 1, lambda i: (f(), i + 1)[1], 0),
+    "checkpoint": lambda f: jax.checkpoint(lambda: f())(),
+}
+BARE_DIRECT = {
+    "grad": lambda f: jax.grad(lambda x: (f(), x)[1])(1.0),
+    "vmap": lambda f: jax.vmap(lambda x: (f(), x)[1])(jnp.ones(2)),
+}
+BARE = BARE_STAGING | BARE_DIRECT
+
+# The same, under each of ours.
+OURS = {
+    "jit": lambda f: jc.jit(f)(),
+    "StatefulFunction": lambda f: jc.StatefulFunction(f)(),
+    "grad": lambda f: jc.grad(lambda x: (x, f()), has_aux=True)(1.0)[1],
+    "vmap": lambda f: jc.vmap(f, axis_size=1, out_axes=None)(),
+    "scan": lambda f: jc.for_loop(f, length=1),
+    "cond": lambda f: jc.cond(True, f, f),
+    "checkpoint": lambda f: jc.checkpoint(f)(),
+}

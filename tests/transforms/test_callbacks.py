@@ -1,0 +1,129 @@
+"""`jit_error_if` and `ProgressBar`."""
+
+import io
+import sys
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxcompat as jc
+from tests.helpers import Counter, assert_close, compilations
+
+XS = np.arange(10.0, dtype="f")
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda f: f,
+        jc.jit,
+        jc.StatefulFunction,
+        lambda f: jc.jit(jc.grad(f)),
+        lambda f: lambda x: jc.for_loop(f, jnp.array([x])),
+    ],
+)
+def test_a_failed_check_raises_and_leaves_the_states(wrap):
+    model = Counter()
+
+    def f(x):
+        jc.jit_error_if(x < 0, "x is {:.1f}", x)
+        return model.add(x)
+
+    checked = wrap(f)
+    checked(1.0)
+    with pytest.raises(jc.CheckError, match=r"x is -2\.0"):
+        checked(-2.0)
+    checked(1.0)
+    assert model.total.value == 2
+
+
+def test_a_check_with_no_output_to_wait_for_still_raises():
+    with pytest.raises(jc.CheckError, match=r"\{braces\} stay"):
+        jc.jit(lambda x: jc.jit_error_if(x > 5, "{braces} stay"))(XS)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jc.jit])
+def test_under_vmap_the_callback_gets_the_first_lane_that_fails(wrap):
+    def complain(x, limit):
+        raise OverflowError(f"{x:.0f} is over {limit}")
+
+    f = wrap(jc.vmap(jc.vmap(jc.jit(lambda x: jc.jit_error_if(x > 6, complain, x, 6)))))
+    f(XS.reshape(2, 5) / 2)
+    with pytest.raises(OverflowError, match="7 is over 6"):
+        f(XS.reshape(2, 5))
+
+
+def test_a_callback_that_returns_still_raises():
+    with pytest.raises(jc.CheckError, match="got 3"):
+        jc.jit_error_if(True, lambda n: f"got {n}", 3)
+    with pytest.raises(TypeError, match="message or a callback"):
+        jc.jit_error_if(False, None)
+
+
+class Shown:
+    """A bar, and the carry that it was given at each update."""
+
+    def __init__(self, **options):
+        self.file, self.carries = io.StringIO(), []
+        self.bar = jc.ProgressBar(desc=self.describe, file=self.file, **options)
+
+    def describe(self, carry, y):
+        self.carries.append(float(carry))
+        return "run"
+
+    def finished_bars(self):
+        return [line for line in self.file.getvalue().split("\n") if "10/10" in line]
+
+
+count_up = lambda carry, x: (carry + 1, x)
+
+
+@pytest.mark.parametrize(
+    ("options", "carries"),
+    [({"freq": 4}, [4, 8, 10]), ({"count": 2}, [5, 10]), ({"freq": 99}, [10])],
+)
+def test_the_bar_moves_as_often_as_asked_and_ends_full(options, carries):
+    shown = Shown(**options)
+    assert_close(jc.scan(count_up, 0.0, XS, pbar=shown.bar), (10.0, XS))
+    assert (shown.carries, len(shown.finished_bars())) == (carries, 1)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda bar: jc.fori_loop(5, 15, lambda i, x: x + 1, 0.0, pbar=bar),
+        lambda bar: jc.jit(lambda n: jc.fori_loop(0, n, lambda i, x: x + 1, 0.0, pbar=bar))(10),
+        lambda bar: jc.vmap(lambda c: jc.scan(count_up, c, XS, pbar=bar))(XS[:3]),
+        lambda bar: jc.grad(lambda c: jc.scan(count_up, c, XS, pbar=bar)[0])(0.0),
+        lambda bar: jc.grad(
+            lambda c: jc.checkpointed_scan(count_up, c, XS, base=5, pbar=bar)[0] ** 2
+        )(0.0),
+    ],
+)
+def test_one_bar_in_every_loop_and_under_every_transform(run):
+    shown = Shown(freq=5)
+    run(shown.bar)
+    assert (shown.carries, len(shown.finished_bars())) == ([5, 10], 1)
+
+
+def test_a_format_string_and_a_second_run_with_an_equal_bar():
+    file = io.StringIO()
+    run = lambda: jc.for_loop(
+        jnp.square, XS, pbar=jc.ProgressBar(desc="{step}: {y:.1f}", file=file)
+    )
+    run()
+    with compilations() as compiled:
+        run()
+    lines = file.getvalue().splitlines(keepends=True)
+    assert sum("10: 81.0" in line and line.endswith("\n") for line in lines) == 2
+    assert compiled == []
+
+
+def test_bad_bars_are_refused(monkeypatch):
+    for options in ({"freq": 0}, {"count": 1.5}, {"freq": 1, "count": 1}, {"desc": "{loss}"}):
+        with pytest.raises(ValueError, match=next(iter(options))):
+            jc.ProgressBar(**options)
+    monkeypatch.setitem(sys.modules, "tqdm.auto", None)
+    with pytest.raises(ImportError, match="`progress` extra"):
+        jc.ProgressBar()
