@@ -29,7 +29,7 @@ def grid():
     return make_mesh((2, 2), ("i", "j"))
 
 
-def on(mesh, fun, in_specs=P("i"), out_specs=P("i"), **options):  # noqa: B008
+def on(mesh, fun, in_specs=P("i"), out_specs=P("i"), **options):
     mapped = sharding.shard_map(fun, mesh=mesh, in_specs=in_specs, out_specs=out_specs, **options)
     return jax.jit(mapped)
 
