@@ -9,6 +9,7 @@ import json
 import os
 import platform
 import sys
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return commands.COULD_NOT_RUN
     except BrokenPipeError:  # `| head` has seen enough. Python would complain again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return commands.COULD_NOT_RUN
+    except Exception:  # Python would exit with 1, which means findings.
+        traceback.print_exc()
         return commands.COULD_NOT_RUN
     return status
 

@@ -103,9 +103,10 @@ def _brainstate(scratch: Scratch) -> None:
     firsts = {f["releases"][0] for f in findings if f["name"] == "jax.core.extend_axis_env"}
     scratch.show(firsts == {"0.4.36"}, "brainstate's extend_axis_env goes in 0.4.36", firsts)
     file = package / "brainstate" / "compile" / "_make_jaxpr.py"
-    gated = "    from jax.core import ClosedJaxpr\n" in file.read_text(encoding="utf-8")
-    alarms = [f for f in findings if f["path"] == str(file) and f["name"].endswith("ClosedJaxpr")]
-    scratch.show(gated and not alarms, "its gated import of ClosedJaxpr is not reported", alarms)
+    lines = file.read_text(encoding="utf-8").splitlines()
+    gated = str(file), lines.index("    from jax.core import ClosedJaxpr") + 1
+    alarms = [finding for finding in findings if (finding["path"], finding["line"]) == gated]
+    scratch.show(not alarms, "its gated import of ClosedJaxpr is not reported", alarms)
 
 
 def _no_false_report(scratch: Scratch, requirement: str) -> None:

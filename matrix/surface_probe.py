@@ -7,6 +7,7 @@ jaxcompat/_check/surface.py explains the flags.
 from __future__ import annotations
 
 import ast
+import enum
 import importlib
 import inspect
 import json
@@ -117,14 +118,15 @@ def _served(module: types.ModuleType, lazy: set[str]) -> Iterator[tuple[str, obj
         if isinstance(node, ast.Constant) and str(node.value).isidentifier():
             candidates.add(str(node.value))
     for name in sorted(candidates):
-        if name in vars(module) and f"{module.__name__}.{name}" not in lazy:
+        is_plain = name in vars(module)  # Asked first: a lazy loader stores what it has served.
+        if is_plain and f"{module.__name__}.{name}" not in lazy:
             continue
         count = len(_warners)
         try:
             value = hook(name)
         except (AttributeError, ImportError):
             continue
-        if (warns := len(_warners) > count) or name not in vars(module):
+        if (warns := len(_warners) > count) or not is_plain:
             yield name, value, warns
 
 
@@ -143,7 +145,9 @@ def _hints(module: types.ModuleType) -> Iterator[tuple[str, str]]:
 
 
 def _is_open(module: types.ModuleType) -> bool:
-    """A hand-written `__getattr__` may answer to names that cannot be listed."""
+    """A hand-written `__getattr__`, or a GPU, may bring names that cannot be listed here."""
+    if module.__name__.startswith("jaxlib.gpu_"):
+        return True
     hook = vars(module).get("__getattr__")
     return hook is not None and not re.search("deprecations|lazy_loader", hook.__module__)
 
@@ -159,6 +163,8 @@ def _has_identity(value: object) -> bool:
 def _signature(value: Any) -> str | None:
     """Like `f tree *rest is_leaf=`. A wrapper that takes `**kwargs` adds to what it wraps."""
     extra: list[str] = []
+    if isinstance(value, enum.Enum) and callable(value):
+        value = value.__call__  # For a member, `inspect` gives the signature of its class.
     while callable(value):
         try:
             parameters = list(inspect.signature(value, follow_wrapped=False).parameters.values())

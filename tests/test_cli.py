@@ -48,6 +48,12 @@ def test_module_runs_and_import_alone_loads_no_scanner(tmp_path):
     assert "jax.tree_map is missing" in done.stdout
 
 
+def test_crash_is_not_mistaken_for_findings(capsys, monkeypatch):
+    monkeypatch.setattr("jaxcompat._check.commands.api", lambda name: 1 / 0)
+    assert main(["api", "jax.jit"]) == 2
+    assert "ZeroDivisionError" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     "arguments",
     [[], ["check"], ["check", ".", "--fix", "--diff"], ["check", ".", "--diff", "--format=json"]],

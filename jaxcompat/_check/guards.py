@@ -306,7 +306,7 @@ class Evaluator:
     def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Value:
         loop, *others = node.generators
         items = self.constant(loop.iter)
-        if others or items.gate is None or not isinstance(target := loop.target, ast.Name):
+        if others or items is ANYTHING or not isinstance(target := loop.target, ast.Name):
             return ANYTHING
         inner = Evaluator(self.context, self.scope.inner(node))
 

@@ -24,6 +24,7 @@ _MAGIC = re.compile(
     )""",
     re.VERBOSE | re.MULTILINE,
 )
+_IS_CODE = {"code": True, "markdown": False, "raw": False}
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)")
 _RUNS_PYTHON = {"capture", "debug", "prun", "python", "python3", "time", "timeit"}
 _JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
@@ -60,7 +61,7 @@ def cells(text: str) -> list[Cell]:
         if language and "python" not in language.text.lower():
             return []
         for number, cell in enumerate(document["cells"], 1):
-            if cell["cell_type"].text == "code":
+            if _IS_CODE[cell["cell_type"].text]:
                 lines = cell["source"] if isinstance(cell["source"], list) else [cell["source"]]
                 source = "".join(line.text for line in lines)
                 if not (magic := _CELL_MAGIC.match(source)) or magic[1] in _RUNS_PYTHON:

@@ -102,19 +102,18 @@ class Scanner:
             names[node.args.vararg.arg] = apply(lambda *rest: rest, *arguments[len(positional) :])
         walker.each(node.body)
         result = either(*walker.returned, just(None).within(walker.live))
-        result = result.gated(joint_gate(walker.gates))
-        return ANYTHING if result.gate is None else result
+        return result.gated(joint_gate(walker.gates))
 
     def _imported(self, path: str, importer: Path) -> Value:
         parts = path.lstrip(".").split(".")
         if dots := len(path) - len(path.lstrip(".")):
             folders = list(importer.parents[dots - 1 : dots])
         else:
-            folders = [f for f in _import_roots(importer.parent) if _module_file(f / parts[0])]
+            folders = [f for f in _import_roots(importer.parent) if _is_module(f / parts[0])]
         if not folders:
             return ANYTHING
         here = folders[0]
-        while len(parts) > 1 and _module_file(here / parts[0]):
+        while len(parts) > 1 and _is_module(here / parts[0]):
             here /= parts.pop(0)
         file = _module_file(here)
         scope = self._module(file) if file else None
@@ -134,12 +133,19 @@ def _module_file(stem: Path) -> Path | None:
     return next(filter(os.path.isfile, [stem / "__init__.py", Path(f"{stem}.py")]), None)
 
 
-def _import_roots(folder: Path) -> list[Path]:
+def _is_module(stem: Path) -> bool:
+    """A folder needs no `__init__.py` to be a package."""
+    return os.path.isdir(stem) or os.path.isfile(f"{stem}.py")
+
+
+def _import_roots(folder: Path) -> Iterator[Path]:
     """Where an absolute import may lead: beside the package, or into the project around it."""
-    above = [folder, *folder.parents]
-    beside = next((f for f in above if not os.path.isfile(f / "__init__.py")), folder)
-    project = next((f for f in above if os.path.isfile(f / "pyproject.toml")), beside)
-    return [beside, project, project / "src"]
+    for above in (folder, *folder.parents):
+        if not os.path.isfile(above / "__init__.py"):
+            yield above
+        if os.path.isfile(above / "pyproject.toml"):
+            yield above / "src"
+            break
 
 
 @contextlib.contextmanager

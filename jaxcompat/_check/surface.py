@@ -21,6 +21,7 @@ import functools
 import gzip
 import itertools
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -172,9 +173,9 @@ class Name:
         if keyword not in self._refusals:
             # `pure_callback(f, ..., **kwargs)` hands an option that it does not know on to `f`.
             known = [s for s in self.signatures if s]
-            handed_on = all(s.any_keyword and s.positional for s in known) and any(
-                keyword in s.keywords and keyword not in s.positional for s in known
-            )
+            handed_on = all(
+                s.any_keyword and s.any_positional and s.positional for s in known
+            ) and any(keyword in s.keywords and keyword not in s.positional for s in known)
             self._refusals[keyword] = mask_of(
                 s and not (keyword in s.keywords if handed_on else s.accepts(keyword))
                 for s in self.signatures
@@ -200,9 +201,9 @@ def _child(parent: Entry, attribute: str, index: int) -> Entry | None:
         return Entry(path if home == "." else home, "m" in flags, warns, "b" in flags)
     if (text := column("modules", path)[index]) is not None:
         return Entry(path, True, parent.warns or "w" in text)
-    is_dunder = attribute.startswith("__") and attribute.endswith("__")
+    unrecorded = re.fullmatch(r"__(?!version)\w+__", attribute)
     is_open = "o" in (column("modules", parent.home)[index] or "")
-    return unknown if is_open or (is_dunder and "version" not in attribute) else None
+    return unknown if is_open or unrecorded else None
 
 
 @functools.cache

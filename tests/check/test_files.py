@@ -125,6 +125,7 @@ def test_notebook_in_another_language(write, cli):
         ("bad.py", b"x = " + b"(" * 600, "too many nested parentheses"),
         ("bad.ipynb", b"", "not valid JSON"),
         ("bad.ipynb", b'{"worksheets": []}', "not a notebook of format 4"),
+        ("bad.ipynb", b'{"cells": [{"cell_type": "Code"}]}', "not a notebook of format 4"),
         ("bad.ipynb", b"[" * 100_000, "nested more than 500"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

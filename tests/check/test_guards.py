@@ -73,6 +73,8 @@ NEW = "jax.__version_info__ >= (0, 6)"
         "LEAST = (0, 6)\nif jax.__version_info__ >= LEAST: jax.probe",
         "def least(*v): return jax.__version_info__ >= v\nif least(0, 6): jax.probe",
         f"def new():\n if {NEW}:\n  return True\n return False\nif new(): jax.probe",
+        "def parse(v): return tuple(int(part) for part in v.split('.'))\n"
+        "if parse(jax.__version__) >= parse('0.6'): jax.probe",
         "try: jax.tree_map\nexcept AttributeError: jax.probe",
         "try: from jax import tree_map\nexcept (OSError, ImportError): jax.probe",
         "try: from jax import tree_map\nexcept: jax.probe",
@@ -96,6 +98,7 @@ def test_flow(broken, code):
     [
         "DEBUG = False\ndef f():\n if DEBUG: jax.probe",
         "seen = False\nfor x in y:\n if seen: jax.probe\n seen = True",
+        "def debug(): return False\nif debug(): jax.probe",
         "if sys.version_info < (3, 0): jax.probe",
         "if mystery(jax.__version__): jax.probe",
         f"if unknown or {NEW}: jax.probe",
@@ -165,6 +168,7 @@ def test_versions_compared_as_text_are_judged_as_text(broken):
         "from ._compat import NEW\nif NEW: jax.probe",
         "from . import NEW\nif NEW: jax.probe",
         "from . import _compat\nif _compat.VERSION.minor >= 6: jax.probe",
+        "from pkg._src.flags import NEW\nif NEW: jax.probe",
         "import pkg._compat\nif pkg._compat.at_least('0.6'): jax.probe",
     ],
 )
@@ -180,5 +184,6 @@ def test_guard_from_another_module(write, report, code):
     """
     write(compat, "pkg/_compat.py")
     write("from pkg._compat import NEW", "pkg/__init__.py")
+    write("from pkg._compat import NEW", "pkg/_src/flags.py")
     (finding,) = report(str(write(f"import jax\n{code}", "pkg/m.py")))["findings"]
     assert finding["releases"][0] == "0.6.0"
