@@ -1,5 +1,6 @@
 """Sessions built from matrix/releases.toml. List them with `nox -l`."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -8,22 +9,129 @@ import nox
 sys.path.insert(0, str(Path(__file__).parent))
 
 from matrix import downstream as downstream_session
+from matrix import gpu as gpus
 from matrix import install
 from matrix import surface as surface_session
+from matrix.releases import NEWEST, OLDEST, RELEASES, ROWS, Release
 
 install.expose_pyenv_interpreters()
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Each subprocess would compile JAX again.
 
 nox.options.default_venv_backend = "uv"
 nox.options.error_on_missing_interpreters = True
+nox.options.sessions = ["lint", "typecheck"] + [
+    f"cpu({release})" for release in (OLDEST.jax, "0.5.1", "0.8.2", NEWEST.jax)
+]
 
 
-@nox.session(default=False)
+def each(releases: list[Release], *, tag: bool = False):
+    """Parameters must be strings, or `nox -j` cannot pass them on."""
+    return nox.parametrize(
+        "python,row",
+        [
+            nox.param(r.python, r.row, id=r.row, tags=["boundary"] if tag and r.boundary else [])
+            for r in releases
+        ],
+    )
+
+
+def run_suite(session: nox.Session, backend: str, row: str) -> None:
+    """Arguments after `--` go to pytest. A run of only some tests records nothing."""
+    expected = [f"--jax={ROWS[row].jax}"] if row in ROWS else []
+    extra = session.posargs or [f"--record={row}"]
+    python = "python" if row in ROWS else sys.executable
+    env = {"JAX_PLATFORMS": "cpu"} if backend == "cpu" else {}
+    options = ["-q", "-p", "no:cacheprovider", f"--backend={backend}", *expected, *extra]
+    session.run(python, "-m", "pytest", *options, env=env)
+
+
+@nox.session(allow_parallel=True)
+@each(list(ROWS.values()), tag=True)
+def cpu(session: nox.Session, row: str) -> None:
+    """Run the suite on one release."""
+    install.for_tests(session, ROWS[row])
+    run_suite(session, "cpu", row)
+
+
+@nox.session
+@each(list(RELEASES.values()))
+def gpu(session: nox.Session, row: str) -> None:
+    """Run the suite on one release's CUDA build."""
+    if not gpus.is_present():
+        session.error("There is no NVIDIA GPU here: `nvidia-smi -L` lists none. Use cpu().")
+    install.for_tests(session, ROWS[row], gpus.EXTRA)
+    run_suite(session, "gpu", row)
+
+
+@nox.session(name="gpu-installed", python=False)
+def gpu_installed(session: nox.Session) -> None:
+    """Run the suite on a GPU, with the Python and JAX that run nox. It needs no network."""
+    run_suite(session, "gpu", "installed")
+
+
+@nox.session(name="gpu-resolve", python=False)
+def gpu_resolve(session: nox.Session) -> None:
+    """Show, without a GPU, that every gpu() session resolves to a set with a CUDA plugin."""
+    for release in RELEASES.values():
+        if (plugin := gpus.resolve(session, release)) is None:
+            session.error(f"jax[{gpus.EXTRA}]=={release.jax} brings no CUDA plugin.")
+        session.log(f"{release.jax}: {plugin}")
+
+
+@nox.session(allow_parallel=True)
+def lint(session: nox.Session) -> None:
+    """Run ruff on all the code."""
+    session.install("ruff")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+
+
+@nox.session(python=NEWEST.python, allow_parallel=True)
+def typecheck(session: nox.Session) -> None:
+    """Run strict mypy on the package, against the newest JAX."""
+    session.install(*install.dated(NEWEST))
+    session.install("mypy", "packaging", "types-tqdm")
+    session.run("mypy")
+
+
+@nox.session(python=NEWEST.python, allow_parallel=True)
+def package(session: nox.Session) -> None:
+    """Run the tests that build environments: the wheel, a git URL, a downstream noxfile."""
+    install.for_tests(session, NEWEST)
+    session.install("nox", "uv")
+    session.run("python", "-m", "pytest", "-q", "-m", "installs", *session.posargs)
+
+
+@nox.session(python=NEWEST.python)
+@nox.parametrize("row", [OLDEST.row, NEWEST.row], ids=[OLDEST.row, NEWEST.row])
+def bench(session: nox.Session, row: str) -> None:
+    """Measure jaxcompat beside plain JAX, and on the newest JAX beside its peers too."""
+    peers = ["brainstate", "equinox", "flax"] if row == NEWEST.row else []
+    session.install(*install.dated(ROWS[row], "matplotlib", "packaging"))
+    session.install("--compile-bytecode", f"jax=={ROWS[row].jax}", *peers)
+    session.run("python", "-m", "benchmarks", *session.posargs)
+
+
+@nox.session(python=False)
+def report(session: nox.Session) -> None:
+    """Write docs/support.md and the README's summary from matrix/results."""
+    session.run(sys.executable, "-m", "matrix.report")
+
+
+@nox.session(python=NEWEST.python)
+def discover(session: nox.Session) -> None:
+    """Fail if JAX has releases that the matrix lacks."""
+    session.install("packaging", "pip>=25.1")
+    session.run("python", "-m", "matrix.discover")
+
+
+@nox.session
 def surface(session: nox.Session) -> None:
     """Record the names in every release, for `jaxcompat check`."""
     surface_session.run(session)
 
 
-@nox.session(default=False)
+@nox.session
 def downstream(session: nox.Session) -> None:
     """Check and mend published packages, then run them."""
     downstream_session.run(session)

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from matrix.releases import Release
+
+if TYPE_CHECKING:
+    import nox
 
 
 def expose_pyenv_interpreters() -> None:
@@ -20,4 +24,14 @@ def dated(release: Release, *also: str, extra: str = "cpu") -> list[str]:
 
     Under today's NumPy an old JAX imports, and then fails or crashes in `jit`.
     """
-    return ["--exclude-newer", release.resolve_date, f"jax[{extra}]=={release.jax}", *also]
+    date = (
+        ["--upgrade"] if release.latest_dependencies else ["--exclude-newer", release.resolve_date]
+    )
+    return [*date, f"jax[{extra}]=={release.jax}", *also]
+
+
+def for_tests(session: nox.Session, release: Release, extra: str = "cpu") -> None:
+    """JAX and the libraries that depend on NumPy are dated. The test tools are today's."""
+    session.install(*dated(release, "optax", "scikit-learn", extra=extra))
+    session.install("--no-deps", "-e", ".")
+    session.install("hypothesis", "packaging", "pytest>=8", "tomli", "tqdm")

@@ -1,6 +1,9 @@
 import os
+import time
 
-# These must be set before a backend starts.
+import pytest
+
+# These must be set before JAX is imported.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ["XLA_FLAGS"] = " ".join(
     ["--xla_force_host_platform_device_count=4", os.environ.get("XLA_FLAGS", "")]
@@ -9,3 +12,38 @@ os.environ["XLA_FLAGS"] = " ".join(
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 # A GPU would otherwise multiply float32 matrices in TF32, to three digits.
 os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "float32")
+
+STARTED = time.monotonic()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--jax", help="fail unless this JAX release is the one installed")
+    parser.addoption("--backend", choices=["cpu", "gpu"], help="fail unless arrays go there")
+    parser.addoption("--record", metavar="ROW", help="write the result under matrix/results")
+
+
+def pytest_sessionstart(session):
+    import jax
+
+    release, backend = map(session.config.getoption, ("--jax", "--backend"))
+    if release not in (None, jax.__version__):
+        raise pytest.UsageError(f"Asked for JAX {release}, and {jax.__version__} is installed.")
+    if backend is not None:
+        (device,) = jax.numpy.zeros(1).devices()
+        if device.platform != backend:
+            raise pytest.UsageError(
+                f"Asked for the {backend} backend, and arrays are on {device.platform}. A GPU "
+                "needs a CUDA build of JAX, a driver that it supports, and JAX_PLATFORMS unset."
+            )
+
+
+def pytest_terminal_summary(terminalreporter, exitstatus, config):
+    row, stats = config.getoption("--record"), terminalreporter.stats
+    ran_to_the_end = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+    if row and (ran_to_the_end or stats.get("error")):
+        import jax
+
+        from matrix import results
+
+        row = f"{jax.__version__}-installed" if row == "installed" else row
+        results.record(row, stats, time.monotonic() - STARTED)

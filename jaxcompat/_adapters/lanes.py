@@ -92,4 +92,4 @@ def first_lane(predicate: Any, values: Any = None) -> tuple[jax.Array, Any]:
     """
     leaves, tree = jax.tree_util.tree_flatten(values)
     holds, *rows = _first_lane().bind(*map(jnp.asarray, [predicate, *leaves]))
-    return holds, tree.unflatten(rows)
+    return holds, jax.tree_util.tree_unflatten(tree, rows)

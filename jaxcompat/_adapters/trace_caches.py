@@ -22,4 +22,4 @@ The setting behind it is part of every cache key on every release, and tracing n
 
 
 def jit_is_disabled() -> bool:
-    return bool(jax.config.jax_disable_jit)  # type: ignore[attr-defined]
+    return bool(jax.config.jax_disable_jit)

@@ -8,7 +8,7 @@ import numbers
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from jax.tree_util import keystr, tree_flatten, tree_flatten_with_path
+from jax.tree_util import keystr, tree_flatten, tree_flatten_with_path, tree_unflatten
 
 from jaxcompat._adapters.abstract import aval_or_none
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
@@ -164,7 +164,7 @@ class Call:
         leaves = list(arrays)
         for index, other in others.items():
             leaves.insert(index, other)
-        args, kwargs = self._tree.unflatten(leaves)
+        args, kwargs = tree_unflatten(self._tree, leaves)
         return args, kwargs
 
     def _refuse_plain_values(self, leaves: Sequence[Any]) -> None:
@@ -172,7 +172,7 @@ class Call:
         for index, leaf in self.objects.items():
             plain = isinstance(leaf, (str, bytes, numbers.Number, range, slice, set, frozenset))
             if plain or hasattr(type(leaf), "__array__") or inspect.isgenerator(leaf):
-                (_, *path), _ = tree_flatten_with_path(self._tree.unflatten(leaves))[0][index]
+                (_, *path), _ = tree_flatten_with_path(tree_unflatten(self._tree, leaves))[0][index]
                 raise InvalidTypeError(
                     f"Argument {keystr(tuple(path))} has type {type(leaf).__name__}, which is "
                     "neither a JAX array nor a model. Convert it to an array, mark it static "

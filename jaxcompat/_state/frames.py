@@ -71,7 +71,7 @@ def as_array(leaf: Any) -> Any:
     """What `jit` would make of a Python number or a NumPy array."""
     if isinstance(leaf, jax.Array):
         return leaf
-    with jax.ensure_compile_time_eval():  # type: ignore[no-untyped-call]
+    with jax.ensure_compile_time_eval():
         return jnp.asarray(leaf)
 
 

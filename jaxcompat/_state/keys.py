@@ -42,7 +42,7 @@ def identity_key(obj: object, referents: list[object]) -> Hashable:
 
 def value_key(value: Any, referents: list[object]) -> Hashable:
     """A key under which `1`, `1.0` and `True` differ, at any depth, as do `0.0` and `-0.0`."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _PLAIN:
         return kind, value
     if isinstance(value, (float, complex)):

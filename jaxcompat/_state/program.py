@@ -71,15 +71,15 @@ class Program:
 
     def _own(self, results: Sequence[Any]) -> Sequence[Any]:
         """The results without the sizes that abstracted axes put before them."""
-        trees = [self.written.get(cell, tree) for cell, (tree, _) in self.before.items()]
+        trees: list[Any] = [self.written.get(cell, tree) for cell, (tree, _) in self.before.items()]
         return results[len(results) - sum(t.num_leaves for t in [self.out_tree, *trees]) :]
 
     def _unflatten(self, results: Sequence[Any]) -> tuple[dict[Cell, Any], Any]:
         start = self.out_tree.num_leaves
         out, new = self.out_tree.unflatten(results[:start]), {}
         for cell, (tree, _) in self.before.items():
-            tree = self.written.get(cell, tree)
             if cell in self.written:
+                tree = self.written[cell]
                 new[cell] = tree.unflatten(results[start : start + tree.num_leaves])
             start += tree.num_leaves
         return new, out

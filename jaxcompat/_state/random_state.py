@@ -56,4 +56,4 @@ class RandomState(State[jax.Array]):
             )
         kept, drawn = jax.random.split(key)
         access.write(cells, (kept,), split=cells)
-        return drawn if n is None else jax.random.split(drawn, n)  # type: ignore[no-any-return]
+        return drawn if n is None else jax.random.split(drawn, n)

@@ -104,7 +104,7 @@ class StatefulFunction:
         new, out = program.apply(values, call.arrays)
         new_values, out = as_arrays(([new.get(cell, values[cell]) for cell in cells], out))
         # The same kind of sequence comes back, so that it can be the carry of a `lax.scan`.
-        return (new_values if isinstance(state_values, list) else tuple(new_values)), out  # type: ignore[return-value]
+        return (new_values if isinstance(state_values, list) else tuple(new_values)), out
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the jaxpr on the States' values, and write the new ones back."""

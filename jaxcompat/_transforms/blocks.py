@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax.tree_util import tree_map
 
+from jaxcompat._adapters.loops import Scan
 from jaxcompat._errors import InvalidValueError
 
 Step = Callable[[Any, Any], tuple[Any, Any]]
-Scan = Callable[[Step, Any, Any, int, int, int], tuple[Any, Any]]
+Level = Callable[[Step, Any, Any, int, int, int], tuple[Any, Any]]
 """Takes a step, a carry, xs, their length, the steps done so far and the steps in each of xs."""
 
 
@@ -33,7 +34,7 @@ def block_size(length: int, base: int) -> int:
 
 def recomputed(step: Step) -> Step:
     """In a loop, XLA cannot merge the recomputation with the first run, so it needs no barrier."""
-    checkpointed: Step = jax.checkpoint(step, prevent_cse=False)  # type: ignore[attr-defined]
+    checkpointed: Step = jax.checkpoint(step, prevent_cse=False)
     return checkpointed
 
 
@@ -65,25 +66,28 @@ def _digits(length: int, base: int) -> Iterator[tuple[int, int]]:
             return
 
 
-def scan_in_blocks(
-    step: Step, carry: Any, xs: Any, length: int, base: int, reverse: bool, scan: Scan | None = None
-) -> tuple[Any, Any]:
-    """`scan` runs the outermost loops, the only ones that are never run twice."""
+class Blocks(NamedTuple):
+    step: Step
+    base: int
+    reverse: bool
+    lax_scan: Scan
 
-    def plain(step: Step, carry: Any, xs: Any, count: int, start: int, stride: int) -> Any:
-        return jax.lax.scan(step, carry, xs, count, reverse)
+    def scan(
+        self, carry: Any, xs: Any, length: int, outermost: Level | None = None
+    ) -> tuple[Any, Any]:
+        """`outermost` runs the loops that the backward pass never runs again."""
+        level, done, parts = outermost or self._level, 0, []
+        for count, size in _digits(length, self.base):
+            start = length - done - count * size if self.reverse else done
+            if size == 1:
+                carry, ys = level(self.step, carry, rows(xs, start, count), count, done, 1)
+            else:
+                block = recomputed(functools.partial(self.scan, length=size))
+                carry, ys = level(block, carry, rows(xs, start, count, size), count, done, size)
+                ys = unblocked(ys)
+            parts.append(ys)
+            done += count * size
+        return carry, joined(parts[::-1] if self.reverse else parts)
 
-    scan, done, parts = scan or plain, 0, []
-    for count, size in _digits(length, base):
-        start = length - done - count * size if reverse else done
-        if size == 1:
-            carry, ys = scan(step, carry, rows(xs, start, count), count, done, 1)
-        else:
-            block = functools.partial(scan_in_blocks, step, length=size, base=base, reverse=reverse)
-            carry, ys = scan(
-                recomputed(block), carry, rows(xs, start, count, size), count, done, size
-            )
-            ys = unblocked(ys)
-        parts.append(ys)
-        done += count * size
-    return carry, joined(parts[::-1] if reverse else parts)
+    def _level(self, step: Step, carry: Any, xs: Any, count: int, done: int, stride: int) -> Any:
+        return self.lax_scan(step, carry, xs, count, reverse=self.reverse)

@@ -59,7 +59,7 @@ def _branch(
 
 def _check_scalar(value: Any, what: str, kinds: tuple[Any, ...]) -> None:
     aval = aval_or_none(value)
-    if aval is None or aval.shape or not any(jax.dtypes.issubdtype(aval.dtype, k) for k in kinds):
+    if aval is None or aval.shape or not any(jnp.issubdtype(aval.dtype, k) for k in kinds):
         got = type(value).__name__ if aval is None else aval.str_short()
         wanted = " or ".join(kind.__name__.rstrip("_") for kind in kinds)
         raise InvalidTypeError(f"{what} must be a scalar {wanted}, and got {got}.")

@@ -19,7 +19,7 @@ def _checkpoint(
     pure: list[Pure], options: tuple[bool, Any], written: list[Any], arrays: Any
 ) -> Any:
     prevent_cse, policy = options
-    return jax.checkpoint(pure[0], prevent_cse=prevent_cse, policy=policy)(written, arrays)  # type: ignore[attr-defined]
+    return jax.checkpoint(pure[0], prevent_cse=prevent_cse, policy=policy)(written, arrays)
 
 
 def checkpoint(

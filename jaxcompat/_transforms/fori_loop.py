@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxcompat._adapters.abstract import aval_or_none
+from jaxcompat._adapters.loops import scanner
 from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._adapters.types import Tracer, typeof
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
@@ -41,8 +42,9 @@ def _fori(
     loop = lower, (written, init)
     if options.length is None:
         return jax.lax.while_loop(lambda loop: loop[0] < upper, step, loop)[1]
-    how: dict[str, Any] = {"length": options.length, "unroll": options.unroll}
-    return jax.lax.scan(lambda loop, _: (step(loop), None), loop, None, **how)[0][1]
+    lax_scan = scanner(pure[0].has_effects or options.pbar is not None)
+    body = lambda loop, _: (step(loop), None)
+    return lax_scan(body, loop, None, options.length, unroll=options.unroll)[0][1]
 
 
 def _python_loop(body_fun: Callable[[Any, Any], Any], i: Any, length: int, value: Any) -> Any:
@@ -65,7 +67,7 @@ def fori_loop(
     check_pbar(pbar)
     for bound in (lower, upper):
         aval = aval_or_none(bound)
-        if aval is None or aval.shape or not jax.dtypes.issubdtype(aval.dtype, jnp.integer):
+        if aval is None or aval.shape or not jnp.issubdtype(aval.dtype, jnp.integer):
             raise InvalidTypeError(f"The bounds of fori_loop must be integers, and got {bound!r}.")
     traced = isinstance(lower, Tracer) or isinstance(upper, Tracer)
     if traced and unroll not in (None, False):

@@ -116,7 +116,7 @@ def _positions(numbers: Sequence[int], args: Sequence[Any]) -> list[int]:
 def _differentiable(cell: Cell, allow_int: bool) -> Any:
     value = access.read(cell)
     for aval in leaf_avals(cell, tree_leaves(value)):
-        if not allow_int and not jax.dtypes.issubdtype(aval.dtype, jnp.inexact):
+        if not allow_int and not jnp.issubdtype(aval.dtype, jnp.inexact):
             raise InvalidTypeError(
                 f"{cell.label} holds {aval.str_short()}, which has no gradient. Leave it out of "
                 "wrt (jaxcompat.states takes a kind), or pass allow_int=True."

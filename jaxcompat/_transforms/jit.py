@@ -130,7 +130,8 @@ class _Method(BoundFunction):
     func: Jitted[Any]
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
-        return self.func.lower(*self.args, *args, **kwargs).bound_to(*self.args)
+        lowered: Lowered = self.func.lower(*self.args, *args, **kwargs)
+        return lowered.bound_to(*self.args)
 
     def clear_cache(self) -> None:
         self.func.clear_cache()

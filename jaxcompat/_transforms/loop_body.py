@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
-from jax.tree_util import tree_flatten, tree_map
+import jax.numpy as jnp
+from jax.tree_util import tree_flatten, tree_map, tree_unflatten
 
 from jaxcompat._adapters.abstract import aval_or_none, row_aval
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
@@ -50,7 +51,7 @@ def rows_of(xs: Any, length: int | None, transform: str) -> tuple[Any, int]:
             f"{transform} needs one number of steps, from the leading axis of every array in xs "
             f"or from length=, and got shapes {[a.shape for a in avals]} and length={length}."
         )
-    return tree.unflatten(map(row_aval, avals)), first
+    return tree_unflatten(tree, map(row_aval, avals)), first
 
 
 def trace_body(
@@ -91,7 +92,7 @@ def _promotions(before: ValueType, after: ValueType) -> list[bool]:
 
 
 def _is_number(aval: Any) -> bool:
-    return not jax.dtypes.issubdtype(aval.dtype, jax.dtypes.extended)
+    return not jnp.issubdtype(aval.dtype, jax.dtypes.extended)
 
 
 def _promote(value: Any, before: ValueType, after: ValueType) -> Any:
@@ -100,4 +101,4 @@ def _promote(value: Any, before: ValueType, after: ValueType) -> Any:
         if changes:
             dtype = jax.dtypes.result_type(leaves[index], after[1][index])
             leaves[index] = jax.lax.convert_element_type(leaves[index], dtype)
-    return tree.unflatten(leaves)
+    return tree_unflatten(tree, leaves)

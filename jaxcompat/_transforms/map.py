@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax.tree_util import tree_leaves
 
+from jaxcompat._adapters.loops import scanner
 from jaxcompat._errors import InvalidValueError
 from jaxcompat._transforms.blocks import joined, rows, unblocked
 from jaxcompat._transforms.lane_keys import key_after_lanes, lane_key
@@ -28,7 +29,7 @@ def _map(pure: list[Pure], options: tuple[int, int], keys: list[Any], xs: Any) -
         return [key_after_lanes(key) for key in keys], jax.vmap(row)(lanes, xs)
 
     count, left = divmod(length, size)
-    keys, ys = jax.lax.scan(batch, keys, rows(xs, 0, count, size))
+    keys, ys = scanner(pure[0].has_effects)(batch, keys, rows(xs, 0, count, size), count)
     parts = [unblocked(ys)]
     if left:
         keys, ys = batch(keys, rows(xs, count * size, left))

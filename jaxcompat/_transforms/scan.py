@@ -9,11 +9,12 @@ import jax
 import jax.numpy as jnp
 from jax.tree_util import tree_map
 
+from jaxcompat._adapters.loops import scanner
 from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._errors import InvalidTypeError
 from jaxcompat._state.arguments import check_function, name_of
 from jaxcompat._state.frames import as_arrays
-from jaxcompat._transforms.blocks import Step, check_base, scan_in_blocks
+from jaxcompat._transforms.blocks import Blocks, Step, check_base
 from jaxcompat._transforms.eager import transaction
 from jaxcompat._transforms.loop_body import rows_of, trace_body
 from jaxcompat._transforms.progress import ProgressBar, check_pbar
@@ -35,6 +36,7 @@ def _scan(
 ) -> tuple[list[Any], Any]:
     total = options.length
     assert total is not None
+    lax_scan = scanner(pure[0].has_effects or options.pbar is not None)
 
     def step(both: Any, x: Any) -> tuple[Any, Any]:
         written, carry = both
@@ -47,7 +49,7 @@ def _scan(
         how: dict[str, Any] = {"reverse": options.reverse, "unroll": options.unroll}
         pbar = options.pbar
         if pbar is None:
-            return jax.lax.scan(step, both, xs, count, **how)
+            return lax_scan(step, both, xs, count, **how)
 
         def reporting(counted: Any, x: Any) -> tuple[Any, Any]:
             before, both = counted
@@ -56,15 +58,14 @@ def _scan(
             pbar._report(before, before + stride, total, both[1], last)
             return (before + stride, both), y
 
-        (_, both), ys = jax.lax.scan(reporting, (jnp.int32(start), both), xs, count, **how)
+        (_, both), ys = lax_scan(reporting, (jnp.int32(start), both), xs, count, **how)
         return both, ys
 
     if options.base is None:
         (written, carry), ys = outermost(step, (written, init), xs, total, 0, 1)
     else:
-        (written, carry), ys = scan_in_blocks(
-            step, (written, init), xs, total, options.base, options.reverse, outermost
-        )
+        blocks = Blocks(step, options.base, options.reverse, scanner(pure[0].has_effects))
+        (written, carry), ys = blocks.scan((written, init), xs, total, outermost)
     return written, (carry, ys)
 
 

@@ -24,7 +24,20 @@ from jaxcompat._state.program import Program
 from jaxcompat._state.program_cache import ProgramCache
 from jaxcompat._state.weak_cache import WeakCache
 
-Pure = Callable[..., tuple[list[Any], Any]]
+
+class Pure:
+    """A program as a function from `(written, *args)` to `(written, out)`."""
+
+    def __init__(self, program: Program, written: list[Cell], read: dict[Cell, Any]) -> None:
+        self._program, self._written, self._read = program, written, read
+        self.has_effects = bool(program.jaxpr.effects)
+
+    def __call__(self, carried: list[Any], *args: Any) -> tuple[list[Any], Any]:
+        values = {**self._read, **dict(zip(self._written, carried, strict=True))}
+        new, out = self._program.apply(values, tree_leaves(args))
+        return [new.get(cell, values[cell]) for cell in self._written], out
+
+
 Runner = Callable[..., tuple[list[Any], Any]]
 """Takes the pure functions, the options, the written values and the operands."""
 
@@ -87,13 +100,7 @@ def _run(
 ) -> tuple[list[Any], Any]:
     written = written_cells(programs)
     read = dict(zip(_read_cells(programs), constants, strict=True))
-
-    def pure(program: Program, carried: list[Any], *args: Any) -> tuple[list[Any], Any]:
-        values = {**read, **dict(zip(written, carried, strict=True))}
-        new, out = program.apply(values, tree_leaves(args))
-        return [new.get(cell, values[cell]) for cell in written], out
-
-    return runner([functools.partial(pure, p) for p in programs], options, first, *operands)
+    return runner([Pure(p, written, read) for p in programs], options, first, *operands)
 
 
 def _compiler(programs: Sequence[Program]) -> Callable[..., Callable[..., Any]]:

@@ -108,7 +108,7 @@ def vmap(
             axis_size=axis_size,
             spmd_axis_name=spmd_axis_name,
         )(arrays, values, spare)
-        results = {None: iter(shared), **{axis: iter(by_axis[axis]) for axis in groups}}
+        results = {axis: iter(group) for axis, group in [(None, shared), *by_axis.items()]}
         keys = {cell for cell in writes.cells if cell.is_random and cell not in axes}
         writes.split |= keys
         writes.commit(

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxcompat._adapters.lanes import first_lane
+from jaxcompat._adapters.loops import scanner
 from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._adapters.trace_stack import is_tracing
 from jaxcompat._errors import InvalidTypeError, InvalidValueError, TraceContextError
@@ -33,6 +34,7 @@ def _bounded_while(
 ) -> Any:
     test, step = pure
     max_steps, base = options
+    lax_scan = scanner(test.has_effects or step.has_effects)
 
     def one_step(loop: Any) -> Any:
         _, steps, both = loop
@@ -48,7 +50,7 @@ def _bounded_while(
             running, _ = first_lane(loop[0])
             return jax.lax.cond(running, lambda x: up_to(size, x), lambda x: x, loop), None
 
-        return jax.lax.scan(recomputed(block), loop, None, -(-length // size))[0]
+        return lax_scan(recomputed(block), loop, None, -(-length // size))[0]
 
     return up_to(max_steps, (test(written, init)[1], jnp.int32(0), (written, init)))[2]
 

@@ -168,7 +168,9 @@ def test_caches_tell_models_apart_and_keep_none_alive(use):
             model_ref, state_ref = weakref.ref(model), weakref.ref(model.total)
             array_ref = weakref.ref(model.total.value)
             del model
-            assert (model_ref(), state_ref(), array_ref()) == (None, None, None)
+            assert (model_ref(), state_ref()) == (None, None)
+            gc.collect(0)  # JAX's own cycles may hold the last result.
+            assert array_ref() is None
     finally:
         gc.enable()
 

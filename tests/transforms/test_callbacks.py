@@ -3,6 +3,7 @@
 import io
 import sys
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -36,6 +37,27 @@ def test_a_failed_check_raises_and_leaves_the_states(wrap):
         checked(-2.0)
     checked(1.0)
     assert model.total.value == 2
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        lambda f, x: jc.for_loop(lambda: jc.for_loop(lambda: f(x), length=2), length=2).sum(),
+        lambda f, x: jc.fori_loop(0, 3, lambda i, x: f(x), x),
+        lambda f, x: jc.map(f, x * XS, batch_size=5).sum(),
+        lambda f, x: jc.checkpointed_scan(lambda x, _: (f(x), x), x, length=4, base=2)[0],
+        lambda f, x: jc.bounded_while_loop(lambda x: x < 9, f, x, max_steps=4, base=2),
+    ],
+)
+def test_a_check_in_a_loop_survives_grad(loop):
+    def f(x):
+        jc.jit_error_if(x < 0, "negative")
+        return 2 * x
+
+    slope = jc.jit(jc.grad(lambda x: loop(f, x)))
+    assert slope(1.0) == jax.grad(lambda x: loop(lambda x: 2 * x, x))(1.0)
+    with pytest.raises(jc.CheckError, match="negative"):
+        slope(-1.0)
 
 
 def test_a_check_with_no_output_to_wait_for_still_raises():

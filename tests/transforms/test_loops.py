@@ -85,7 +85,19 @@ def test_the_gradient_of_a_long_checkpointed_scan_needs_a_tenth_of_the_memory():
         analysis = gradient.lower(jnp.zeros(4096)).compile().memory_analysis()
         return analysis.temp_size_in_bytes
 
-    assert 0 < temporary_bytes(jc.checkpointed_scan) < temporary_bytes(jc.scan) / 10
+    if not (plain := temporary_bytes(jc.scan)):
+        pytest.skip("XLA reports no temporary memory on this backend")
+    assert 0 < temporary_bytes(jc.checkpointed_scan) < plain / 10
+
+
+@pytest.mark.parametrize("length", [4096, 1000])
+def test_a_checkpointed_scan_saves_a_tenth_of_the_values_for_its_gradient(length):
+    def saved(scan):
+        final = lambda h: scan(lambda h, _: (jnp.tanh(h), None), h, length=length)[0]
+        pullback = jax.eval_shape(lambda h: jax.vjp(final, h)[1], jnp.ones(8))
+        return sum(leaf.size for leaf in jax.tree_util.tree_leaves(pullback))
+
+    assert 0 < saved(jc.checkpointed_scan) < saved(jc.scan) / 10
 
 
 @pytest.mark.parametrize("loop", [jc.for_loop, functools.partial(jc.checkpointed_for_loop, base=2)])

@@ -1,0 +1,37 @@
+"""A `lax.scan` that keeps the callbacks in its body."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxcompat._adapters.probe import find
+
+Scan = Callable[..., tuple[Any, Any]]
+"""Takes `(step, init, xs, length)`, and `reverse` and `unroll` by name."""
+
+# Before 0.6.2, when `grad` hoists what does not change out of a scan, it drops every equation whose
+# result is unused, and so every callback. This class came with the cure.
+_KEEPS_EFFECTS = find("jax._src.interpreters.partial_eval.EffectHandle") is not None
+
+
+def _opaque_scan(step: Callable[..., Any], init: Any, xs: Any, length: int, **how: Any) -> Any:
+    """Hoisting does not look into a `cond` whose predicate is carried."""
+    step = jax.jit(step, inline=True)  # So that it is traced once for its shapes and its use.
+
+    def opaque(flagged: Any, x: Any) -> tuple[Any, Any]:
+        always, carry = flagged
+        shapes = jax.eval_shape(step, carry, x)[1]
+        zeros = jax.tree_util.tree_map(lambda y: jnp.zeros(y.shape, y.dtype), shapes)
+        carry, y = jax.lax.cond(always, lambda: step(carry, x), lambda: (carry, zeros))
+        return (always | always, carry), y
+
+    (_, carry), ys = jax.lax.scan(opaque, (True, init), xs, length, **how)
+    return carry, ys
+
+
+def scanner(has_effects: bool) -> Scan:
+    return _opaque_scan if has_effects and not _KEEPS_EFFECTS else jax.lax.scan

@@ -1,0 +1,107 @@
+"""Turn the recorded results into docs/support.md and the README's summary."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from matrix import results
+from matrix.releases import NEWEST, OLDEST, RELEASES, ROWS
+
+Results = Mapping[tuple[str, str], dict[str, Any]]
+
+_PAGE = """# Support
+
+`nox -s report` writes this page from `matrix/results/`, where each run of the whole suite records
+itself. Warnings are errors, and a test is skipped only for a limit of that JAX or its backend.
+
+{summary}
+
+## Runs
+
+Each release has the dependencies of its day. A row that ends in `-py…` has another Python, and one
+that ends in `-latest` has the newest dependencies.
+
+{runs}
+
+## Features
+
+*Native* is JAX's own. *Adapted* is supplied or corrected by jaxcompat. *Missing* raises
+`UnsupportedFeatureError`. What is not listed is the same on every release.
+
+{features}
+"""
+
+
+def _table(rows: Iterable[Sequence[str]]) -> str:
+    head, *body = rows
+    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *body])
+
+
+def _passes(result: dict[str, Any] | None) -> bool:
+    return result is not None and result["passed"] > 0 and not result["failed"]
+
+
+def _outcome(result: dict[str, Any] | None) -> str:
+    if result is None:
+        return "not run"
+    failed = f"**{result['failed']} failed**, " * bool(result["failed"])
+    return f"{failed}{result['passed']} passed, {result['skipped']} skipped at `{result['commit']}`"
+
+
+def summary(found: Results) -> str:
+    def sentence(backend: str) -> str:
+        runs = [found[backend, row] for row in RELEASES if (backend, row) in found]
+        if not runs:
+            return f"{backend.upper()}: not run."
+        passing, absent = sum(map(_passes, runs)), len(RELEASES) - len(runs)
+        notes = [f", {len(runs) - passing} fail"] * (passing < len(runs))
+        notes += [f", {absent} not run"] * bool(absent)
+        return f"{backend.upper()}: **{passing} of {len(RELEASES)}** pass{''.join(notes)}."
+
+    return f"JAX {OLDEST.jax} to {NEWEST.jax}. {sentence('cpu')} {sentence('gpu')}"
+
+
+def _runs(found: Results) -> str:
+    rows = [["JAX", "jaxlib", "Python", "NumPy", "CPU", "GPU"]]
+    for row in dict.fromkeys([*ROWS, *sorted(row for _, row in found)]):
+        cpu, gpu = found.get(("cpu", row)), found.get(("gpu", row))
+        versions = [(cpu or gpu or {}).get(key, "") for key in ("jaxlib", "python", "numpy")]
+        rows.append([row, *versions, _outcome(cpu), _outcome(gpu)])
+    return _table(rows)
+
+
+def _features(found: Results) -> str:
+    recorded = {row: found.get(("cpu", row), {}).get("features", {}) for row in RELEASES}
+    levels = ["native", "adapted", "missing", "not run"]
+    rows = []
+    for feature in dict.fromkeys(itertools.chain(*recorded.values())):
+        spans: dict[str, list[str]] = {level: [] for level in levels}
+        by_release = {row: features.get(feature, "not run") for row, features in recorded.items()}
+        for level, group in itertools.groupby(by_release, by_release.__getitem__):
+            first, *rest = group
+            spans[level].append(f"{first} to {rest[-1]}" if rest else first)
+        rows.append([feature, *(", ".join(spans[level]) for level in levels)])
+    width = 5 if any(row[4] for row in rows) else 4
+    return _table(row[:width] for row in [["Feature", *map(str.capitalize, levels)], *rows])
+
+
+def page(found: Results) -> str:
+    return _PAGE.format(summary=summary(found), runs=_runs(found), features=_features(found))
+
+
+def main() -> None:
+    found = results.load()
+    (results.ROOT / "docs" / "support.md").write_text(page(found), encoding="utf-8")
+    readme = results.ROOT / "README.md"
+    marked = r"(?s)(?<=<!-- support -->\n).*?(?=\n<!-- /support -->)"
+    text, count = re.subn(marked, summary(found), readme.read_text(encoding="utf-8"))
+    if count != 1:
+        raise SystemExit("README.md must have one pair of <!-- support --> markers.")
+    readme.write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

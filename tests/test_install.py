@@ -1,0 +1,37 @@
+"""The package, built and installed as a user would, and run outside the checkout."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.installs
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_runs_outside_the_checkout(source, tmp_path):
+    def run(*command):
+        return subprocess.check_output(command, cwd=tmp_path, text=True)
+
+    if source == "wheel":
+        run("uv", "build", "-q", "-o", tmp_path, ROOT)  # By way of the source distribution.
+        url = next(tmp_path.glob("*.whl")).as_uri()
+    else:
+        url = f"git+{ROOT.as_uri()}"
+    python, script = tmp_path / "env/bin/python", tmp_path / "env/bin/jaxcompat"
+    run("uv", "venv", "-q", "-p", sys.executable, "env")
+    run("uv", "pip", "install", "-q", "-p", python, f"jaxcompat[examples] @ {url}")
+    shutil.copy(ROOT / "examples/digits.py", tmp_path)
+
+    accuracy = run(python, "-W", "error", "digits.py").rpartition(" ")[2]
+    assert float(accuracy.rstrip("%\n")) > 95
+    package = Path(run(python, "-c", "import jaxcompat; print(jaxcompat.__path__[0])").strip())
+    assert package.is_relative_to(tmp_path)
+    assert (package / "py.typed").exists()
+    assert json.loads(run(script, "info", "--json"))
+    assert "0.4.36" in run(script, "api", "jax.core.extend_axis_env")
