@@ -6,6 +6,7 @@ python benchmarks/scanner.py
 import contextlib
 import io
 import platform
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -14,7 +15,7 @@ import jax
 
 from jaxcompat._cli import main
 
-SIZES = (25_000, 100_000, 400_000)
+SIZES = (50_000, 100_000, 200_000)
 REPEATS = 3
 
 # Ten lines with a guard, four uses of JAX and one name that went away.
@@ -69,13 +70,11 @@ def seconds(folder: Path) -> float:
 
 
 if __name__ == "__main__":
-    print(f"Python {platform.python_version()}, JAX {jax.__version__}; the slowest of {REPEATS}")
+    print(f"Python {platform.python_version()}, JAX {jax.__version__}; the median of {REPEATS}")
     for make in real_code, dense_files, dense_file:
         for size in SIZES:
-            # One file of the largest size would pass the scanner's limit.
-            size = min(size, 200_000) if make is dense_file else size
             with tempfile.TemporaryDirectory() as folder:
                 lines = make(Path(folder), size)
-                worst = max(seconds(Path(folder)) for _ in range(REPEATS))
-            rate = worst / lines * 1e6
-            print(f"{make.__name__:<12}{lines:>8,} lines {worst:6.2f} s {rate:5.1f} µs a line")
+                median = statistics.median(seconds(Path(folder)) for _ in range(REPEATS))
+            rate = median / lines * 1e6
+            print(f"{make.__name__:<12}{lines:>8,} lines {median:6.2f} s {rate:5.1f} µs a line")

@@ -6,7 +6,7 @@ import ast
 import functools
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 from jaxcompat._check import surface
 from jaxcompat._check.flow import Flow
@@ -24,16 +24,19 @@ _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 class ExpressionWalker(Flow):
     block: Block
+    _visitors: ClassVar[dict[type, Callable[..., None]]]
+
+    def __init_subclass__(cls) -> None:
+        cls._visitors = by_node_type(cls)
 
     def __init__(self, context: Context, scope: Scope, live: int = EVERY) -> None:
         super().__init__(scope, live)
         self.context = context
-        self.uses = Uses()
+        self.uses = Uses(scope)
         self.probed: frozenset[str] = frozenset()  # names whose presence the code has tested
         self.has_star_import = False
         self._patched: dict[str, int] = {}  # names that the code has put into JAX itself
         self._deferred: deque[Callable[[], None]] = deque()
-        self._visitors = by_node_type(type(self))
         self._depth = 0
 
     @property
@@ -95,11 +98,6 @@ class ExpressionWalker(Flow):
             self.uses.divisions |= {true, false}
         return self.live & true, self.live & false, value.gate
 
-    def branch(self, test: ast.expr, body: Iterable[ast.AST], orelse: Iterable[ast.AST]) -> None:
-        true, false, gate = self.test(test)
-        sides = (true, lambda: self.each(body)), (false, lambda: self.each(orelse))
-        self.fork(sides, lambda: gate)
-
     def assign(self, target: ast.expr, value: Value) -> None:
         if isinstance(target, ast.Name):
             self.bind(target.id, value)
@@ -121,7 +119,10 @@ class ExpressionWalker(Flow):
         call: Shape | None = None,
         only: int = EVERY,
     ) -> None:
-        self.uses.names.setdefault(name, set())
+        if name not in self.uses.names:
+            self.uses.names[name] = set()
+        if not (name.missing or name.deprecated or self.handlers):
+            return
         only &= ~self._patched.get(name.path, 0)
         if self.handlers and self.is_handled(error, name.path, name.missing & only):
             return
@@ -225,7 +226,7 @@ class ExpressionWalker(Flow):
                 arguments = arguments[1:]
             else:
                 self._by_string(node, self.evaluate.dotted(node.func))
-        self.each([*arguments, *[keyword.value for keyword in node.keywords]])
+        self.each([*arguments, *[k.value for k in node.keywords]] if node.keywords else arguments)
 
     def _by_string(self, node: ast.Call, callee: str) -> None:
         """`getattr(jax, "name")` and its kin."""
@@ -255,7 +256,15 @@ class ExpressionWalker(Flow):
         self.live |= stopped
 
     def _IfExp(self, node: ast.IfExp) -> None:
-        self.branch(node.test, [node.body], [node.orelse])
+        live = self.live
+        self.live, false, _ = self.test(node.test)
+        self.visit(node.body)
+        self.live = false
+        self.visit(node.orelse)
+        self.live = live
+
+    def _BinOp(self, node: ast.BinOp) -> None:
+        self.each((node.left, node.right))
 
     def _NamedExpr(self, node: ast.NamedExpr) -> None:
         self.visit(node.value)
@@ -299,6 +308,8 @@ def _item(index: int, items: Any) -> Any:
 
 
 def _shape(call: ast.Call, partial: bool) -> Shape:
+    if not call.keywords and ast.Starred not in map(type, call.args):
+        return Shape(len(call.args) - partial, (), partial)
     keywords = tuple([keyword.arg for keyword in call.keywords if keyword.arg])
     plain = len([argument for argument in call.args if type(argument) is not ast.Starred])
     unpacks = partial or plain < len(call.args) or len(keywords) < len(call.keywords)

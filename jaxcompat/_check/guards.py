@@ -138,8 +138,8 @@ def _compare(op: type, left: Any, right: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=256)  # A project repeats a few tests, and each has a case per release.
-def _operate(op: type, left: Value, right: Value) -> Value:
-    return apply(functools.partial(_compare, op), left, right)
+def _operate(op: str, left: Value, right: Value) -> Value:
+    return apply(functools.partial(_compare, getattr(ast, op)), left, right)
 
 
 def attribute_of(attribute: str, item: Any) -> Any:
@@ -189,7 +189,6 @@ _PROBES: dict[str, Callable[..., Any]] = {
 }
 
 
-@functools.cache
 def by_node_type(cls: type) -> dict[type, Callable[..., Any]]:
     """The method `_Name` deals with `ast.Name`, and so on."""
     words = [word for word in dir(ast) if word[0].isupper()]
@@ -283,14 +282,14 @@ class Evaluator:
     def _BinOp(self, node: ast.BinOp) -> Value:
         if type(node.op) not in _OPERATORS or (left := self.constant(node.left)) is ANYTHING:
             return ANYTHING
-        return _operate(type(node.op), left, self.constant(node.right))
+        return _operate(type(node.op).__name__, left, self.constant(node.right))
 
     def _Compare(self, node: ast.Compare) -> Value:
         links, left = [], self.constant(node.left)
         if left is ANYTHING and len(node.ops) == 1:
             return ANYTHING
         for op, side in zip(node.ops, node.comparators, strict=True):
-            links.append(_operate(type(op), left, left := self.constant(side)))
+            links.append(_operate(type(op).__name__, left, left := self.constant(side)))
         return links[0] if len(links) == 1 else _short_circuit(links, stop_at=False)
 
     def _BoolOp(self, node: ast.BoolOp) -> Value:

@@ -60,6 +60,7 @@ class Project:
                     self.skip(path, reason)
                 self.count += 1
                 yield source, uses, releases
+                uses.module.names.clear()  # This breaks the cycle that keeps the tree alive.
 
 
 @contextlib.contextmanager

@@ -90,11 +90,12 @@ class Walker(ExpressionWalker):
     def _assign(self, targets: Sequence[ast.expr], source: ast.expr) -> None:
         self.visit(source)
         value = ANYTHING
-        if any(isinstance(target, ast.Tuple | ast.List) for target in targets):
+        kinds = set(map(type, targets))
+        if ast.Tuple in kinds or ast.List in kinds:
             value = self.evaluate.constant(source)
-        elif any(isinstance(target, ast.Name) for target in targets):
+        elif ast.Name in kinds:
             value = self.evaluate.value(source)
-        if isinstance(source, ast.List | ast.Set) and value.gate is None:
+        if type(source) in (ast.List, ast.Set) and value.gate is None:
             value = ANYTHING  # It may yet be appended to.
         for target in targets:
             self.assign(target, value)
@@ -173,7 +174,9 @@ class Walker(ExpressionWalker):
         self.live = true
 
     def _If(self, node: ast.If) -> None:
-        self.branch(node.test, node.body, node.orelse)
+        true, false, gate = self.test(node.test)
+        sides = (true, lambda: self.each(node.body)), (false, lambda: self.each(node.orelse))
+        self.fork(sides, lambda: gate)
 
     def _While(self, node: ast.While) -> None:
         true, false, _ = self.test(node.test)

@@ -29,6 +29,7 @@ class Failure(NamedTuple):
 
 @dataclass
 class Uses:
+    module: Scope
     failures: list[Failure] = field(default_factory=list)
 
     # For `matrix`: every name, guarded or not, with its calls; and how tests divide the releases.
