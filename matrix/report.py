@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import itertools
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from matrix import results
+from matrix.markdown import fill, table
 from matrix.releases import NEWEST, OLDEST, RELEASES, ROWS
 
 Results = Mapping[tuple[str, str], dict[str, Any]]
@@ -33,11 +33,6 @@ that ends in `-latest` has the newest dependencies.
 
 {features}
 """
-
-
-def _table(rows: Iterable[Sequence[str]]) -> str:
-    head, *body = rows
-    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *body])
 
 
 def _passes(result: dict[str, Any] | None) -> bool:
@@ -70,7 +65,7 @@ def _runs(found: Results) -> str:
         cpu, gpu = found.get(("cpu", row)), found.get(("gpu", row))
         versions = [(cpu or gpu or {}).get(key, "") for key in ("jaxlib", "python", "numpy")]
         rows.append([row, *versions, _outcome(cpu), _outcome(gpu)])
-    return _table(rows)
+    return table(rows)
 
 
 def _features(found: Results) -> str:
@@ -85,7 +80,7 @@ def _features(found: Results) -> str:
             spans[level].append(f"{first} to {rest[-1]}" if rest else first)
         rows.append([feature, *(", ".join(spans[level]) for level in levels)])
     width = 5 if any(row[4] for row in rows) else 4
-    return _table(row[:width] for row in [["Feature", *map(str.capitalize, levels)], *rows])
+    return table(row[:width] for row in [["Feature", *map(str.capitalize, levels)], *rows])
 
 
 def page(found: Results) -> str:
@@ -95,12 +90,7 @@ def page(found: Results) -> str:
 def main() -> None:
     found = results.load()
     (results.ROOT / "docs" / "support.md").write_text(page(found), encoding="utf-8")
-    readme = results.ROOT / "README.md"
-    marked = r"(?s)(?<=<!-- support -->\n).*?(?=\n<!-- /support -->)"
-    text, count = re.subn(marked, summary(found), readme.read_text(encoding="utf-8"))
-    if count != 1:
-        raise SystemExit("README.md must have one pair of <!-- support --> markers.")
-    readme.write_text(text, encoding="utf-8")
+    fill(results.ROOT / "README.md", "support", summary(found))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 import jax
 
@@ -26,3 +27,13 @@ def forget_failed_effects() -> None:
     """Otherwise JAX raises a callback's error again at the next barrier, and at exit."""
     if _tokens is not None:
         _tokens.clear()
+
+
+def forget_failed_call(jitted: Any) -> None:
+    """If the first call with a signature raises, JAX sends all later ones down its slow path.
+
+    This empties only the table of fast paths: traces and compiled code stay cached.
+    """
+    clear = getattr(jitted, "_clear_cache", None)
+    if clear is not None:
+        clear()

@@ -23,7 +23,8 @@ NewInput = Callable[[Any], Any]
 @functools.cache
 def _marker() -> Any:
     primitive = Primitive("read")
-    primitive.def_abstract_eval(lambda *, aval: aval)
+    primitive.multiple_results = True
+    primitive.def_abstract_eval(lambda *, aval, count: [aval] * count)
     return primitive
 
 
@@ -40,8 +41,15 @@ def trace_with_new_inputs(
         nonlocal count
         write, tracers = equation_writer(), []
 
+        spares: dict[Any, list[Any]] = {}
+        batches: dict[Any, int] = {}
+
         def new_input(aval: Any) -> Any:
-            tracers.append(write(marker, [], {"aval": aval}))
+            # An equation costs far more than a variable, so each makes twice as many as the last.
+            if not (spare := spares.get(aval)):
+                size = batches[aval] = 2 * batches.get(aval, 0) or 1
+                spare = spares[aval] = list(write(marker, [], {"aval": aval, "count": size}))
+            tracers.append(spare.pop())
             return tracers[-1]
 
         try:
@@ -50,6 +58,7 @@ def trace_with_new_inputs(
         finally:
             count = len(tracers)
             tracers.clear()
+            spares.clear()
 
     closed = trace_to_jaxpr(
         traced, in_avals, debug_info=debug_info, abstracted_axes=abstracted_axes

@@ -45,6 +45,8 @@ def lane_index(mapped: Any) -> Any:
 def are_batched(mapped: Any, values: Sequence[Any]) -> list[bool]:
     """Which values the innermost `vmap` maps, given one, `mapped`, that it is known to."""
     answer: list[bool] = []
+    if not any(type(value) is type(mapped) for value in values):
+        return [False] * len(values)
 
     def rule(args: Sequence[Any], dims: Sequence[Any]) -> tuple[Any, Any]:
         answer.extend(dim is not None for dim in dims[1:])

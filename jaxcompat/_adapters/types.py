@@ -38,7 +38,8 @@ _raise_to_shaped = find("jax.core.ConcreteArray") and from_core("raise_to_shaped
 
 def _shaped_typeof(x: Any, /) -> Any:
     """The `ShapedArray` of an array value, with its weak type kept."""
-    return _raise_to_shaped(_get_aval(x))
+    aval = getattr(x, "aval", None)
+    return aval if type(aval) is ShapedArray else _raise_to_shaped(_get_aval(x))
 
 
 typeof: Callable[[Any], Any] = _shaped_typeof if _raise_to_shaped else _get_aval

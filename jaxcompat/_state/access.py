@@ -30,6 +30,8 @@ def read(cell: Cell) -> Any:
     if level.loans:
         _settle(level, trace)
     value = level.load(cell)
+    if level is level.tracing and trace == level.tracing.home:
+        return value
     _mind_jax_caches(level, cell, value)
     return value if level.is_home(cell, trace) else _lend(level, cell, value)
 
@@ -74,7 +76,7 @@ def _lend(level: Level, cell: Cell, value: Any) -> Any:
     leaves, tree = tree_flatten(value)
     if treedef_is_leaf(tree) and (leaves or cell.is_static or value is None):
         return value
-    loan = level.loans[cell] = Slot(leaves, tree, None)
+    loan = level.loans[cell] = Slot(leaves, tree)
     thread.quiet = False
     return loan.value
 

@@ -12,12 +12,11 @@ import gc
 import operator
 import threading
 from collections.abc import Callable, Container, Sequence
-from contextlib import ExitStack
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax.tree_util import tree_flatten, tree_map
+from jax.tree_util import tree_flatten, tree_leaves, tree_map
 
 from jaxcompat._adapters.abstract import aval_or_none
 from jaxcompat._adapters.trace_stack import Token, current_trace
@@ -26,17 +25,19 @@ from jaxcompat._state.cell import UNSET, Cell, assign
 
 F = TypeVar("F", bound="Frame")
 
+_LEAF = tree_flatten(0)[1]
+
 
 class Slot:
     """A value, with a note of how it began, which is how edits in place come to light."""
 
-    __slots__ = ("assigned", "home", "leaves", "split", "tree", "value")
+    __slots__ = ("assigned", "leaves", "split", "tree", "value")
 
-    def __init__(self, leaves: list[Any], tree: Any, home: Token) -> None:
-        self.value = tree.unflatten(leaves)  # Containers of its own, so edits stay here.
+    def __init__(self, leaves: list[Any], tree: Any) -> None:
+        # It has containers of its own, so edits stay here.
+        self.value = leaves[0] if tree is _LEAF else tree.unflatten(leaves)
         self.leaves = leaves
         self.tree = tree
-        self.home = home  # The one trace under which it may be written.
         self.assigned = False
         self.split = False  # Written by `split_key`, which `vmap` allows on a shared key.
 
@@ -46,7 +47,8 @@ class Slot:
         return tree != self.tree or not all(map(operator.is_, leaves, self.leaves))
 
     def is_edited(self) -> bool:
-        return self.differs_from(self.value)
+        is_its_only_leaf = bool(self.leaves) and self.value is self.leaves[0]
+        return not is_its_only_leaf and self.differs_from(self.value)
 
     def is_written(self) -> bool:
         return self.assigned or self.split or self.is_edited()
@@ -57,8 +59,9 @@ class Slot:
 
 def leaf_avals(cell: Cell, leaves: Sequence[Any]) -> list[Any]:
     avals = list(map(aval_or_none, leaves))
-    for leaf, aval in zip(leaves, avals, strict=True):
+    for index, aval in enumerate(avals):
         if aval is None:
+            leaf = leaves[index]
             raise InvalidTypeError(
                 f"{cell.label} holds a value of type {type(leaf).__name__}, which is not an "
                 "array. A State holds a pytree of arrays and numbers: put other values in a "
@@ -67,9 +70,22 @@ def leaf_avals(cell: Cell, leaves: Sequence[Any]) -> list[Any]:
     return avals
 
 
+# `isinstance(x, jax.Array)` is slow, so the classes that have passed it are remembered.
+_array_types: set[type] = set()
+
+
+def are_arrays(leaves: Sequence[Any]) -> bool:
+    for leaf in leaves:
+        if type(leaf) not in _array_types:
+            if not isinstance(leaf, jax.Array):
+                return False
+            _array_types.add(type(leaf))
+    return True
+
+
 def as_array(leaf: Any) -> Any:
     """What `jit` would make of a Python number or a NumPy array."""
-    if isinstance(leaf, jax.Array):
+    if are_arrays([leaf]):
         return leaf
     with jax.ensure_compile_time_eval():
         return jnp.asarray(leaf)
@@ -152,7 +168,7 @@ class Frame(Level):
         self.home = current_trace()
         self.slots: dict[Cell, Slot] = {}  # In order of first touch.
         self.made: dict[Cell, Slot] = {}
-        self.on_exit = ExitStack()
+        self.on_exit: list[Callable[[], None]] = []
 
     def run(self: F, body: Callable[[F], Any]) -> Any:
         """Call `body(self)` with this frame on top."""
@@ -164,16 +180,22 @@ class Frame(Level):
             thread.refresh()
             # `jax.checking_leaks()` wants every tracer gone before its trace ends.
             self.slots, self.made, self.loans, self.tracing = {}, {}, {}, None
-            self.on_exit.close()
+            while self.on_exit:
+                self.on_exit.pop()()
 
     def first_slot(self, cell: Cell) -> Slot:
         """The slot for a cell that this frame has not touched before."""
-        leaves, tree = tree_flatten(self.parent.load(cell))
-        leaf_avals(cell, leaves)
-        return Slot(list(map(as_array, leaves)), tree, self.home)
+        value = self.parent.load(cell)
+        if type(value) in _array_types:
+            return Slot([value], _LEAF)
+        leaves, tree = tree_flatten(value)
+        if not are_arrays(leaves):
+            leaf_avals(cell, leaves)
+            leaves = list(map(as_array, leaves))
+        return Slot(leaves, tree)
 
     def preset(self, cell: Cell, value: Any) -> None:
-        self.slots[cell] = Slot(*tree_flatten(value), self.home)
+        self.slots[cell] = Slot(*tree_flatten(value))
 
     def slot(self, cell: Cell) -> Slot:
         slot = self.slots.get(cell) or self.made.get(cell)
@@ -187,7 +209,8 @@ class Frame(Level):
         self._refuse_survivors()
         written = {cell: slot for cell, slot in self.slots.items() if slot.is_written()}
         for cell, slot in written.items():
-            leaf_avals(cell, jax.tree_util.tree_leaves(slot.value))
+            if type(slot.value) not in _array_types and not are_arrays(tree_leaves(slot.value)):
+                leaf_avals(cell, tree_leaves(slot.value))
         return written
 
     def peek(self, cell: Cell) -> Any:
@@ -195,7 +218,7 @@ class Frame(Level):
         return self.parent.peek(cell) if slot is None else slot.value
 
     def adopt(self, cell: Cell, value: Any) -> None:
-        slot = self.made[cell] = Slot([], tree_flatten(None)[1], cell.home)
+        slot = self.made[cell] = Slot(*tree_flatten(None))
         slot.value = value
 
     def is_home(self, cell: Cell, trace: Token) -> bool:
@@ -205,7 +228,8 @@ class Frame(Level):
         return self.slot(cell).value
 
     def _store(self, cells: Sequence[Cell], values: Sequence[Any], split: Container[Cell]) -> None:
-        for cell, slot, value in zip(cells, list(map(self.slot, cells)), values, strict=True):
+        slots = list(map(self.slot, cells))  # This may fail, so it comes before any write.
+        for cell, slot, value in zip(cells, slots, values, strict=True):
             slot.value = value
             if cell in split:
                 slot.split = True

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from types import MethodType
 from typing import Any
 
@@ -16,25 +15,9 @@ from jaxcompat._state.walking import holds_state
 _PLAIN = frozenset({type(None), bool, int, str, bytes})
 
 
-class BoundFunction(functools.partial[Any]):
-    """A function of ours, bound to a model as a method is."""
-
-    @property
-    def __func__(self) -> Callable[..., Any]:
-        return self.func
-
-    @property
-    def __self__(self) -> object:
-        return self.args[0]
-
-
-BOUND = (MethodType, BoundFunction)
-"""Each lookup makes a new one of these, so its own identity means nothing."""
-
-
 def identity_key(obj: object, referents: list[object]) -> Hashable:
     """A key that holds for as long as the objects that this adds to `referents` live."""
-    if isinstance(obj, BOUND):
+    if isinstance(obj, MethodType):  # Each lookup makes a new one.
         return identity_key(obj.__func__, referents), identity_key(obj.__self__, referents)
     referents.append(obj)
     return id(obj)
@@ -56,10 +39,10 @@ def value_key(value: Any, referents: list[object]) -> Hashable:
     if kind.__hash__ is object.__hash__ or kind is MethodType or holds_state(value):
         return identity_key(value, referents)
     hash(value)
-    if dataclasses.is_dataclass(kind):
+    if hasattr(kind, "__dataclass_fields__"):
         fields = [getattr(value, f.name) for f in dataclasses.fields(kind) if f.compare]
         try:
-            return value, kind, value_key(tuple(fields), referents)
+            return kind, value, value_key(tuple(fields), referents)
         except TypeError:  # It has a hash of its own, over fields that have none.
             pass
     return kind, value

@@ -14,6 +14,7 @@ from jax.tree_util import tree_flatten
 from jaxcompat._adapters import tracebacks
 from jaxcompat._adapters.abstract import aval_or_none, shape_of
 from jaxcompat._adapters.inputs import NewInput, trace_with_new_inputs
+from jaxcompat._adapters.nested_jit import stage_jit
 from jaxcompat._adapters.tracing import AxisNames, describe
 from jaxcompat._adapters.types import eval_jaxpr
 from jaxcompat._errors import InvalidTypeError
@@ -53,12 +54,17 @@ class Program:
         return next((c for c, then in self.before.items() if type_of(c, peek(c)) != then), None)
 
     def apply(
-        self, values: Mapping[Cell, Any], arrays: Sequence[Any]
+        self, values: Mapping[Cell, Any], arrays: Sequence[Any], jit_name: str | None = None
     ) -> tuple[dict[Cell, Any], Any]:
-        """Run the program. Returns the new values of the written states, and the output."""
+        """Run the program. Returns the new values of the written states, and the output.
+
+        With a `jit_name` it is staged as one jit equation, and not equation by equation.
+        """
         inputs = list(arrays)
         for cell in self.before:
             inputs += tree_flatten(values[cell])[0]
+        if jit_name is not None:
+            return self._unflatten(stage_jit(self.jaxpr, jit_name, inputs))
         return self._unflatten(eval_jaxpr(self.jaxpr.jaxpr, self.jaxpr.consts, *inputs))
 
     def result_avals(self) -> tuple[dict[Cell, Any], Any]:
@@ -101,7 +107,7 @@ class _TracingFrame(Frame):
 
     def first_slot(self, cell: Cell) -> Slot:
         tree, avals = self.before[cell] = type_of(cell, self._peek_outside(cell))
-        return Slot(list(map(self._new_input, avals)), tree, self.home)
+        return Slot(list(map(self._new_input, avals)), tree)
 
 
 def refuse_returned_states(fun: object, out: Any) -> None:

@@ -57,7 +57,7 @@ class ProgramCache(WeakCache[Program]):
             self.add(key, program, referents)
         elif isinstance(level, Frame) and level.home == current_trace():
             # Its tracers live at least as long as this frame.
-            level.on_exit.callback(self.add(key, program, referents))
+            level.on_exit.append(self.add(key, program, referents))
 
 
 def closes_over_tracer(program: Program) -> bool:

@@ -45,7 +45,7 @@ class TrackedStates:
             self._written.add(cell)
             self._unwritten.pop(cell, None)
         elif cell not in self._states:
-            self._unwritten[cell] = Slot(*tree_flatten(self._level.peek(cell)), None)
+            self._unwritten[cell] = Slot(*tree_flatten(self._level.peek(cell)))
         self._states.setdefault(cell, state)
 
     def _find_edits(self) -> None:

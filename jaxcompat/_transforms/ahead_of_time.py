@@ -19,22 +19,14 @@ class Lowered:
     """JAX's `Lowered`, whose `compile` gives a stateful callable."""
 
     def __init__(
-        self, jitted: Callable[..., Any], call: Call, program: Program, executable: Executable
+        self, dispatch: Callable[..., Any], call: Call, program: Program, executable: Executable
     ) -> None:
-        self._jitted, self._call = jitted, call
+        self._dispatch, self._call = dispatch, call
         self._program, self._executable = program, executable
-        self._bound: tuple[Any, ...] = ()
-        values = [
-            list(map(thread.top.peek, cells)) for cells in (executable.written, executable.read)
-        ]
+        values = list(map(thread.top.peek, executable.cells))
+        lower = executable.on_values(executable.jitted.lower)
         args, kwargs = call.traced(call.arrays)
-        self._lowered = executable.call_with(
-            program, executable.jitted.lower, *values, *args, **kwargs
-        )
-
-    def bound_to(self, *args: Any) -> Lowered:
-        self._bound = args
-        return self
+        self._lowered = executable.call_with(program, lower, values, *args, **kwargs)
 
     def compile(self, *args: Any, **kwargs: Any) -> Compiled:
         return Compiled(self, self._lowered.compile(*args, **kwargs))
@@ -48,23 +40,20 @@ class Compiled:
 
     def __init__(self, lowered: Lowered, compiled: Any) -> None:
         self._from, self._compiled = lowered, compiled
-        self._run = awaited(compiled, [lowered._program])
+        self._run = awaited(lowered._executable.on_values(compiled), [lowered._program])
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         program, executable = self._from._program, self._from._executable
-        call = self._completed([*self._from._bound, *args], kwargs)
+        call = self._completed(list(args), kwargs)
         access.check_writable(executable.written)
         current = {cell: access.read(cell) for cell in program.before}
         if not self._check_states(program, current):
             # Only a weak type differs, as after the first write to a Python number. That can
             # change a result, and JAX's compiled function would not notice.
-            args, kwargs = call.whole(call.arrays)
-            return self._from._jitted(*args, **kwargs)
-        values = [
-            [current[cell] for cell in cells] for cells in (executable.written, executable.read)
-        ]
+            return self._from._dispatch(*call.whole(call.arrays))
+        values = [current[cell] for cell in executable.cells]
         args, kwargs = call.traced(call.arrays)
-        new, out = self._run(*values, *args, **kwargs)
+        new, out = self._run(values, *args, **kwargs)
         access.write(executable.written, new, program.split)
         return out
 

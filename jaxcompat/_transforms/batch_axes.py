@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from jax.tree_util import keystr, tree_flatten_with_path, tree_leaves, tree_map
 
@@ -56,6 +56,17 @@ def argument_axes(in_axes: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     return axes
 
 
+class _Argument(NamedTuple):
+    """Its name is worked out only if an error needs it."""
+
+    arguments: Any
+    leaf: int
+
+    def __repr__(self) -> str:
+        path, _ = tree_flatten_with_path(self.arguments)[0][self.leaf]
+        return f"Argument {keystr(path[1:])}"
+
+
 def check_sizes(
     arguments: tuple[Any, Any],
     axes: Iterable[int | None],
@@ -68,9 +79,9 @@ def check_sizes(
         for cell, value, axis in states
         for aval in leaf_avals(cell, tree_leaves(value))
     ]
-    for (path, leaf), axis in zip(tree_flatten_with_path(arguments)[0], axes, strict=True):
+    for index, (leaf, axis) in enumerate(zip(tree_leaves(arguments), axes, strict=True)):
         if axis is not None:
-            mapped.append((f"Argument {keystr(path[1:])}", aval_or_none(leaf), axis))
+            mapped.append((_Argument(arguments, index), aval_or_none(leaf), axis))
     first: tuple[object, Any] | None = None if axis_size is None else ("axis_size", axis_size)
     for what, aval, axis in mapped:
         shape = getattr(aval, "shape", ())

@@ -15,12 +15,11 @@ from typing import Any, NamedTuple
 import jax
 from jax.tree_util import tree_leaves, tree_map
 
+from jaxcompat._adapters.dispatch import forget_failed_call
 from jaxcompat._errors import InvalidValueError
 from jaxcompat._state.arguments import Call, Selection
 from jaxcompat._state.failures import awaited
 from jaxcompat._state.program import Program
-
-_STATE_ARGUMENTS = 2  # The written values, and the values that are only read.
 
 
 class Miss(Exception):
@@ -33,6 +32,11 @@ class JitOptions(NamedTuple):
     donated: Selection
     donate_states: bool
     others: Mapping[str, Any]
+
+    @property
+    def are_plain(self) -> bool:
+        """Whether a call inside a jaxpr needs nothing but its name."""
+        return not (self.others or self.donate_states or self.donated.numbers or self.donated.names)
 
 
 class _Handed(threading.local):
@@ -51,31 +55,41 @@ def layout_of(program: Program) -> Hashable:
 
 
 class Executable:
-    __slots__ = ("guards", "jitted", "read", "run", "ticket", "written")
+    """`run(values, *args, **kwargs)` takes a value for each of `cells`, the written ones first."""
+
+    __slots__ = ("cells", "donates", "guards", "jitted", "run", "ticket", "written")
 
     def __init__(self, program: Program, call: Call, options: JitOptions) -> None:
-        written = self.written = list(program.written)
-        read = self.read = [cell for cell in program.read_only if not cell.is_static]
+        self.written = list(program.written)
+        read = [cell for cell in program.read_only if not cell.is_static]
+        cells = self.cells = self.written + read
         self.guards = [
             (cell, tree.unflatten([]).key)
             for cell, (tree, _) in program.before.items()
             if cell.is_static
         ]
+        self.donates = options.donate_states
         ticket = self.ticket = object()
 
-        def pure(new: list[Any], constants: list[Any], /, *args: Any, **kwargs: Any) -> Any:
+        def pure(states: list[Any], /, *args: Any, **kwargs: Any) -> Any:
             if _handed.pair is None or _handed.pair[0] is not ticket:
                 raise Miss
             program = _handed.pair[1]
-            values = dict.fromkeys(program.before)
-            values.update(zip([*written, *read], [*new, *constants], strict=True))
+            values = {**dict.fromkeys(program.before), **dict(zip(cells, states, strict=True))}
             results, out = program.apply(values, tree_leaves((args, kwargs)))
             return list(results.values()), out
 
-        pure.__name__ = pure.__qualname__ = options.name
-        self.jitted = jax.jit(pure, **_jax_options(call, options))
-        run = _unsharing(self.jitted) if options.donate_states else self.jitted
-        self.run = awaited(run, [program])
+        def donating(written: list[Any], read: list[Any], /, *args: Any, **kwargs: Any) -> Any:
+            return pure(written + read, *args, **kwargs)
+
+        fun: Any = donating if self.donates else pure
+        fun.__name__ = fun.__qualname__ = options.name
+        self.jitted = jax.jit(fun, **_jax_options(call, options))
+        self.run = awaited(self.on_values(self.jitted), [program])
+
+    def on_values(self, jitted: Callable[..., Any]) -> Callable[..., Any]:
+        """`jitted`, or its lowered or compiled form, as a function of one list of values."""
+        return _donating(jitted, len(self.written)) if self.donates else jitted
 
     def guards_hold(self) -> bool:
         """Whether each StaticState has the value that was traced."""
@@ -93,22 +107,23 @@ class Executable:
             _handed.pair = previous
 
 
-def _unsharing(run: Callable[..., Any]) -> Callable[..., Any]:
-    """XLA refuses to donate an array that is passed twice, as by two States made from one zeros.
+def _donating(jitted: Callable[..., Any], count: int) -> Callable[..., Any]:
+    """Only whole arguments can be donated, so the written values are passed apart."""
 
-    It does so before it runs anything. Looking for such arrays only then keeps warm calls fast.
-    """
-
-    def run_or_copy(donated: list[Any], /, *args: Any, **kwargs: Any) -> Any:
+    def run(values: list[Any], /, *args: Any, **kwargs: Any) -> Any:
+        donated, kept = values[:count], values[count:]
         try:
-            return run(donated, *args, **kwargs)
+            return jitted(donated, kept, *args, **kwargs)
         except (RuntimeError, ValueError) as error:
             if "donat" not in str(error).lower() or any(map(_is_deleted, tree_leaves(donated))):
                 raise
+        # XLA refuses, before it runs anything, to donate an array that is passed twice, as by two
+        # States made from one `zeros`. Minding that only now keeps warm calls fast.
+        forget_failed_call(jitted)
         copies = tree_map(lambda x: x.copy() if isinstance(x, jax.Array) else x, donated)
-        return run(copies, *args, **kwargs)
+        return jitted(copies, kept, *args, **kwargs)
 
-    return run_or_copy
+    return run
 
 
 def _is_deleted(x: Any) -> bool:
@@ -119,7 +134,8 @@ def _jax_options(call: Call, options: JitOptions) -> dict[str, Any]:
     """The user's options, moved past the state arguments."""
     args, kwargs = call.traced(call.arrays)
     shifted = dict(options.others)
-    donated = [i + _STATE_ARGUMENTS for i in options.donated.positions(len(args))]
+    state_arguments = 2 if options.donate_states else 1
+    donated = [i + state_arguments for i in options.donated.positions(len(args))]
     shifted["donate_argnums"] = [0] * options.donate_states + donated
     shifted["donate_argnames"] = sorted(options.donated.names & kwargs.keys())
     if "out_shardings" in shifted:
@@ -134,5 +150,6 @@ def _jax_options(call: Call, options: JitOptions) -> dict[str, Any]:
                 "that are not static. Give one for each, and None for a model."
             )
         by_position = dict(zip(dynamic, each, strict=True))
-        shifted["in_shardings"] = None, None, *map(by_position.get, range(len(args)))
+        positions = range(-state_arguments, len(args))
+        shifted["in_shardings"] = tuple(map(by_position.get, positions))
     return shifted

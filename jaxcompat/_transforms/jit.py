@@ -3,138 +3,71 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar, overload
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar, overload
 
-from jaxcompat._adapters.dispatch import check_jit_options
-from jaxcompat._adapters.trace_caches import jit_is_disabled
+from jaxcompat._adapters.dispatch import check_jit_options, forget_failed_call
 from jaxcompat._adapters.trace_stack import is_tracing
 from jaxcompat._errors import InvalidValueError
-from jaxcompat._state import access
-from jaxcompat._state.arguments import Call, Names, Numbers, check_function, name_of, select
+from jaxcompat._state.arguments import Names, Numbers, check_function, name_of, select
 from jaxcompat._state.cell import assign
-from jaxcompat._state.frames import as_arrays, thread
-from jaxcompat._state.keys import BoundFunction
-from jaxcompat._state.program import Program
-from jaxcompat._state.program_cache import ProgramCache, closes_over_tracer
-from jaxcompat._state.weak_cache import WeakCache
+from jaxcompat._state.frames import thread
 from jaxcompat._transforms.ahead_of_time import Lowered
-from jaxcompat._transforms.eager import transaction
-from jaxcompat._transforms.executable import Executable, JitOptions, Miss, layout_of
-from jaxcompat._transforms.routes import Routes
+from jaxcompat._transforms.dispatcher import Dispatcher
+from jaxcompat._transforms.executable import JitOptions, Miss
 
-R = TypeVar("R")
+R = TypeVar("R", covariant=True)
 
 _UNSPECIFIED: Any = object()
 
 
-class Jitted(Generic[R]):
-    """What `jit` returns."""
+class Jitted(Protocol[R]):
+    """What `jit` returns. As in JAX, a method's `lower` takes the model as its first argument."""
 
-    def __init__(self, fun: Callable[..., R], options: JitOptions) -> None:
-        functools.update_wrapper(self, fun, updated=())
-        self._fun = fun
-        self._options = options
-        self._routes = Routes(options.static)
-        self._programs = ProgramCache()
-        self._executables: WeakCache[Executable] = WeakCache(on_drop=self._routes.clear)
+    def __call__(self, /, *args: Any, **kwargs: Any) -> R: ...
+    def lower(self, /, *args: Any, **kwargs: Any) -> Lowered: ...
+    def clear_cache(self) -> None: ...
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> R:
-        out: R
-        if thread.quiet and not is_tracing():
-            split, table, _ = self._routes.quick
-            try:
-                key, arrays, named = (None, args, kwargs) if split is None else split(args, kwargs)
-                candidates = table[key]
-            except (LookupError, TypeError):
-                candidates = []
-            # This loop is the whole cost of a warm call, so it calls no function of ours.
-            for executable in candidates:
-                for cell, static in executable.guards:
-                    if cell.value.key != static:
-                        break
-                else:
-                    written = executable.written
-                    try:
-                        new, out = executable.run(
-                            [cell.value for cell in written],
-                            [cell.value for cell in executable.read],
-                            *arrays,
-                            **named,
-                        )
-                    except (Miss, TypeError):  # The checked path has the better error.
-                        break
-                    assign(written, new)
-                    return out
-        out = self._checked_call(args, kwargs)
-        return out
 
-    def _checked_call(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        call = Call(args, kwargs, self._options.static)
-        if jit_is_disabled():
-            args, kwargs = call.whole(as_arrays(call.arrays))
-            return transaction(self._fun, *args, **kwargs)
-        arrays, named = call.traced(call.arrays)
-        at_top = thread.quiet and not is_tracing()
-        for executable in self._routes.by_signature.get(call.key, ()) if at_top else ():
-            if executable.guards_hold():
-                values = access.read_all(executable.written), access.read_all(executable.read)
-                try:
-                    new, out = executable.run(*values, *arrays, **named)
-                except (Miss, TypeError):
+def _jitted(fun: Callable[..., Any], options: JitOptions) -> Any:
+    """A plain function, because Python calls and binds one faster than any object."""
+    dispatcher = Dispatcher(fun, options)
+    routes = dispatcher.routes
+
+    @functools.wraps(fun, updated=())
+    def jitted(*args: Any, **kwargs: Any) -> Any:
+        # This is the whole cost of a warm call, so it is written out, with few calls.
+        split, table, _ = routes.quick
+        try:
+            key, arrays, named = (None, args, kwargs) if split is None else split(args, kwargs)
+            candidates = table[key] if thread.quiet and not is_tracing() else ()
+        except (LookupError, TypeError):
+            candidates = ()
+        for executable in candidates:
+            for cell, static in executable.guards:
+                if cell.value.key != static:
                     break
-                self._routes.learn(args, kwargs, call, executable)
-                assign(executable.written, new)
+            else:
+                values = [cell.value for cell in executable.cells]
+                try:
+                    if named:
+                        new, out = executable.run(values, *arrays, **named)
+                    else:
+                        new, out = executable.run(values, *arrays)
+                except (Miss, TypeError):  # For a TypeError, the checked path has a better one.
+                    forget_failed_call(executable.jitted)
+                    break
+                try:
+                    for cell, value in zip(executable.written, new):  # noqa: B905
+                        cell.value = value
+                except BaseException:  # An interrupt must not leave the write half done.
+                    assign(executable.written, new)
+                    raise
                 return out
-        program, executable, is_kept = self._prepare(call)
-        if at_top and is_kept:
-            self._routes.learn(args, kwargs, call, executable)
-        access.check_writable(executable.written)
-        current = {cell: access.read(cell) for cell in program.before}
-        values = [current[c] for c in executable.written], [current[c] for c in executable.read]
-        new, out = executable.call_with(program, executable.run, *values, *arrays, **named)
-        access.write(executable.written, new, program.split)
-        return out
+        return dispatcher.call(args, kwargs)
 
-    def _prepare(self, call: Call) -> tuple[Program, Executable, bool]:
-        """The program for a call, its executable, and whether that is in the cache."""
-        program = self._programs.program(self._fun, call, "jit")
-        owners = [cell.owner() for cell in program.before]
-        if closes_over_tracer(program) or any(owner is None for owner in owners):
-            return program, Executable(program, call, self._options), False
-        key = call.fixed, call.arity, layout_of(program), bool(program.jaxpr.effects)
-        for executable in self._executables.get(key):
-            return program, executable, True
-        executable = Executable(program, call, self._options)
-        self._executables.add(key, executable, call.referents + owners)
-        return program, executable, True
-
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else _Method(self, instance)
-
-    def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
-        """Lower for these arguments, or their shapes. No State changes."""
-        call = Call(args, kwargs, self._options.static)
-        program, executable, _ = self._prepare(call)
-        return Lowered(self, call, program, executable)
-
-    def clear_cache(self) -> None:
-        self._programs.clear()
-        self._executables.clear()
-
-    def __repr__(self) -> str:
-        return f"jaxcompat.jit({self._fun!r})"
-
-
-class _Method(BoundFunction):
-    func: Jitted[Any]
-
-    def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
-        lowered: Lowered = self.func.lower(*self.args, *args, **kwargs)
-        return lowered.bound_to(*self.args)
-
-    def clear_cache(self) -> None:
-        self.func.clear_cache()
+    vars(jitted).update(lower=dispatcher.lower, clear_cache=dispatcher.clear_cache)
+    return jitted
 
 
 @overload
@@ -164,6 +97,8 @@ def jit(
         donated = select(fun, "donate", donate_argnums, donate_argnames)
         if both := {*static.numbers, *static.names} & {*donated.numbers, *donated.names}:
             raise InvalidValueError(f"An argument cannot be both static and donated: {both}.")
-        return Jitted(fun, JitOptions(name_of(fun), static, donated, bool(donate_states), options))
+        jit_options = JitOptions(name_of(fun), static, donated, bool(donate_states), options)
+        jitted: Jitted[R] = _jitted(fun, jit_options)
+        return jitted
 
     return decorate if fun is _UNSPECIFIED else decorate(fun)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from types import MethodType
 from typing import Any
 
 from jaxcompat._state.arguments import Call, Selection
-from jaxcompat._state.keys import BOUND, value_key
+from jaxcompat._state.keys import value_key
 from jaxcompat._transforms.executable import Executable
 
 Split = Callable[[Sequence[Any], dict[str, Any]], tuple[Hashable, Sequence[Any], dict[str, Any]]]
@@ -38,7 +39,7 @@ class Routes:
         """Lead calls like this one to this executable."""
         _put_first(self.by_signature, call.key, executable)
         given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
-        objects = {id(obj) for obj in call.objects.values() if not isinstance(obj, BOUND)}
+        objects = {id(obj) for obj in call.objects.values() if not isinstance(obj, MethodType)}
         references = tuple(at for at, arg in given if id(arg) in objects and at not in call.statics)
         if len(references) != len(call.objects):  # One is inside a pytree, out of quick reach.
             return

@@ -155,7 +155,7 @@ def _with_leaves(
 
 def _refuse_batched(lane: Any, shared: Mapping[Cell, Any]) -> None:
     leaves = [(cell, leaf) for cell, value in shared.items() for leaf in tree_leaves(value)]
-    answers = are_batched(lane, [leaf for _, leaf in leaves]) if leaves else []
+    answers = are_batched(lane, [leaf for _, leaf in leaves])
     for (cell, _), is_batched in zip(leaves, answers, strict=True):
         if is_batched:
             raise BatchAxisError(

@@ -1,5 +1,6 @@
 import functools
 import inspect
+import sys
 import types
 
 import jax
@@ -27,6 +28,40 @@ def test_reads_and_writes_match_eager_python():
     assert_close(run(jc.jit), run(lambda f: f))
     with jax.disable_jit():
         assert_close(run(jc.jit), run(lambda f: f))
+
+
+def test_warm_calls_stay_on_the_fast_path():
+    model, flag, zeros = Counter(), jc.StaticState(True), jnp.zeros(2)
+    a, b = jc.State(zeros), jc.State(zeros)
+    closure = jc.jit(lambda x: model.add(x.sum() * flag.value))
+    static = jc.jit(lambda n, x, model: model.add(x.sum() * n), static_argnums=0)
+    donating = jc.jit(lambda: jc.set_values([a, b], [a.value + 1, b.value + 2]), donate_states=True)
+    one, two, three = jnp.float32(1), jnp.ones(2), jnp.ones(3)
+
+    def calls():
+        for flag.value in (True, False):
+            closure(two), closure(three), static(1, two, model), static(n=2, x=three, model=model)
+        model.jitted_add(one), model.jitted_add(one), donating()
+
+    for _ in range(3):
+        calls()
+    called = set()
+    sys.setprofile(lambda frame, event, _: called.add(frame.f_code.co_name))
+    try:
+        closure(two), closure(three), model.jitted_add(one), donating()
+        static(n=2, x=three, model=model)
+    finally:
+        sys.setprofile(None)
+    assert "jitted" in called
+    assert not called & {"call", "cache_miss"}
+
+
+def test_a_nested_call_is_the_equation_that_jax_would_make():
+    def step(x):
+        return x * np.arange(3.0)
+
+    ours, _ = jc.make_jaxpr(lambda x: jc.jit(step)(x))(1.0)
+    assert str(ours) == str(jax.make_jaxpr(lambda x: jax.jit(step)(x))(1.0))
 
 
 def test_a_state_that_is_only_read_keeps_its_array():
@@ -180,9 +215,8 @@ def test_lowering_changes_nothing_and_the_compiled_function_writes():
 
 def test_a_method_can_be_lowered():
     model = Counter()
-    assert model.jitted_add.lower(1.0).compile()(1.0) == 1
-    compiled = Counter.jitted_add.lower(model, 1.0).compile()
-    assert compiled(model, 1.0) == 2
+    compiled = model.jitted_add.lower(model, 1.0).compile()
+    assert [compiled(model, 1.0), compiled(model, 1.0)] == [1, 2]
     with pytest.raises(ValueError, match="other models"):
         compiled(Counter(), 1.0)
 

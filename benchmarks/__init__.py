@@ -1,0 +1,1 @@
+"""jaxcompat beside plain JAX and its peers. Run them with `nox -s bench`."""

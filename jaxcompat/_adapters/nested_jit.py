@@ -1,0 +1,38 @@
+"""Stage a call to a jaxpr as `jax.jit` would, without tracing it a second time."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxcompat._adapters.trace_caches import trace_settings
+from jaxcompat._adapters.tracing import trace_to_jaxpr
+from jaxcompat._adapters.types import ShapedArray
+
+
+@functools.lru_cache(64)
+def _sample(settings: Hashable) -> Any:
+    """The parameters of a jit equation differ in most releases, so they are taken from one.
+
+    It has two inputs and three outputs, which tells what each tuple among them runs over.
+    """
+    scalar = ShapedArray((), jnp.dtype("float32"))
+    jitted = jax.jit(lambda x, y: [x + y, x - y, x * y])
+    (equation,) = trace_to_jaxpr(jitted, [scalar, scalar]).jaxpr.eqns
+    return equation
+
+
+def stage_jit(closed: Any, name: str, args: Sequence[Any]) -> list[Any]:
+    """Apply a closed jaxpr, none of whose constants is a tracer, as one jit equation."""
+    sample = _sample(trace_settings())
+    lengths = {2: len(args), 3: len(closed.jaxpr.outvars)}
+    params = {
+        key: value[:1] * lengths[len(value)] if type(value) is tuple and value else value
+        for key, value in sample.params.items()
+    }
+    results: list[Any] = sample.primitive.bind(*args, **{**params, "jaxpr": closed, "name": name})
+    return results
