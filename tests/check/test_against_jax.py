@@ -13,11 +13,14 @@ from matrix.releases import RELEASES
 MODULES = ["jax", "jax.core", "jax.extend.core", "jax.lax", "jax.numpy", "jax.random"]
 MODULES += ["jax.sharding", "jax.tree_util", "jax.interpreters.batching", "jax._src.core"]
 
+# In 0.6 the signature refuses this, and a wrapper still lets it through with a warning.
+BY_SIGNATURE = "import jax; jax.jit(fun=abs)"
+
 PROGRAMS = [
     "import jax.numpy as jnp; jnp.clip(1, min=0)",
     "import jax.numpy as jnp; jnp.clip(1, a_min=0)",
     "import jax.numpy as jnp; jnp.reshape(jnp.ones(1), shape=(1,))",
-    "import jax; jax.jit(fun=abs)",
+    BY_SIGNATURE,
     "import jax; jax.jit(abs, compiler_options=None)",
     "import jax; jax.make_jaxpr(abs, abstracted_axes=None)",
     "import jax; jax.core.ShapedArray((), 'float32', named_shape=None)",
@@ -81,7 +84,8 @@ def test_verdicts_are_what_happens(installed, run_for_real, write, report, cli):
     happened = iter(run_for_real([*imports, *PROGRAMS, *fixed]))
     assert dict(zip(imports, said, strict=True)) == dict(zip(imports, happened, strict=False))
     assert dict(zip(PROGRAMS, fails, strict=True)) == {
-        program: next(happened) not in ("ok", "warns") for program in PROGRAMS
+        program: next(happened) not in (["ok"] if program == BY_SIGNATURE else ["ok", "warns"])
+        for program in PROGRAMS
     }
     assert list(zip(fixed, happened, strict=True)) == [(program, "ok") for program in fixed]
 
