@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,3 +36,5 @@ def for_tests(session: nox.Session, release: Release, extra: str = "cpu") -> Non
     session.install(*dated(release, "optax", "scikit-learn", extra=extra))
     session.install("--no-deps", "-e", ".")
     session.install("hypothesis", "packaging", "pytest>=8", "tomli", "tqdm")
+    if shutil.which("c++") is None:
+        session.install("ziglang")

@@ -1,3 +1,4 @@
+import gc
 import os
 import time
 
@@ -47,3 +48,9 @@ def pytest_terminal_summary(terminalreporter, exitstatus, config):
 
         row = f"{jax.__version__}-installed" if row == "installed" else row
         results.record(row, stats, time.monotonic() - STARTED)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _short_garbage_collections():
+    """JAX's caches make a full collection slow, and `checking_leaks` walks every object."""
+    gc.freeze()

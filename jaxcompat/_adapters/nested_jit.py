@@ -30,9 +30,9 @@ def stage_jit(closed: Any, name: str, args: Sequence[Any]) -> list[Any]:
     """Apply a closed jaxpr, none of whose constants is a tracer, as one jit equation."""
     sample = _sample(trace_settings())
     lengths = {2: len(args), 3: len(closed.jaxpr.outvars)}
-    params = {
-        key: value[:1] * lengths[len(value)] if type(value) is tuple and value else value
-        for key, value in sample.params.items()
-    }
-    results: list[Any] = sample.primitive.bind(*args, **{**params, "jaxpr": closed, "name": name})
+    params = {**sample.params, "jaxpr": closed, "name": name}
+    for key, value in sample.params.items():
+        if type(value) is tuple and len(value) in lengths:
+            params[key] = value[:1] * lengths[len(value)]
+    results: list[Any] = sample.primitive.bind(*args, **params)
     return results

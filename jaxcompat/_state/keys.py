@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import enum
 from collections.abc import Hashable
 from types import MethodType
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxcompat._errors import InvalidTypeError
-from jaxcompat._state.walking import holds_state
+from jaxcompat._state.walking import attributes, holds_state
 
 _PLAIN = frozenset({type(None), bool, int, str, bytes})
 
@@ -26,9 +29,9 @@ def identity_key(obj: object, referents: list[object]) -> Hashable:
 def value_key(value: Any, referents: list[object]) -> Hashable:
     """A key under which `1`, `1.0` and `True` differ, at any depth, as do `0.0` and `-0.0`."""
     kind: Any = type(value)
-    if kind in _PLAIN:
+    if kind in _PLAIN or isinstance(value, enum.Enum):
         return kind, value
-    if isinstance(value, (float, complex)):
+    if isinstance(value, (float, complex, np.inexact)):
         return kind, repr(value)
     if isinstance(value, tuple):
         return kind, *[value_key(item, referents) for item in value]
@@ -36,15 +39,18 @@ def value_key(value: Any, referents: list[object]) -> Hashable:
         return kind, frozenset([value_key(item, referents) for item in value])
     if isinstance(value, jax.Array):  # Some releases let a tracer be hashed.
         raise TypeError("an array is not hashable")
-    if kind.__hash__ is object.__hash__ or kind is MethodType or holds_state(value):
+    if kind.__hash__ is object.__hash__ or kind is MethodType:
+        return identity_key(value, referents)
+    is_model = holds_state(value)  # Then `==` does not mean that it has the same States.
+    if kind.__hash__ is not None and hasattr(kind, "__dataclass_fields__"):
+        fields = [getattr(value, f.name) for f in dataclasses.fields(kind) if f.compare]
+        if is_model:
+            fields = list(attributes(value).values())
+        with contextlib.suppress(TypeError):  # Its own hash may cover fields that have none.
+            return kind, None if is_model else value, value_key(tuple(fields), referents)
+    if is_model:
         return identity_key(value, referents)
     hash(value)
-    if hasattr(kind, "__dataclass_fields__"):
-        fields = [getattr(value, f.name) for f in dataclasses.fields(kind) if f.compare]
-        try:
-            return kind, value, value_key(tuple(fields), referents)
-        except TypeError:  # It has a hash of its own, over fields that have none.
-            pass
     return kind, value
 
 

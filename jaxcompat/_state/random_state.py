@@ -27,6 +27,8 @@ class RandomState(State[jax.Array]):
     def _boxed(self, value: Any) -> Any:
         if is_key(value):
             return value
+        if type(value) is int:
+            return jax.random.key(value)
         aval = None if isinstance(value, bool) else aval_or_none(value)
         if aval is not None and np.issubdtype(aval.dtype, np.integer):
             if not aval.shape:

@@ -68,13 +68,17 @@ class Dispatcher:
 
     def _executable(self, program: Program, call: Call) -> tuple[Executable, bool]:
         """The executable for a program, and whether it is in the cache."""
+        options = self._options
+        if thread.top is not thread.root or is_tracing():
+            # The transform around this call may still need the old values, or may yet fail.
+            options = options._replace(donate_states=False)
         owners = [cell.owner() for cell in program.before]
         if closes_over_tracer(program) or any(owner is None for owner in owners):
-            return Executable(program, call, self._options), False
-        key = call.fixed, call.arity, layout_of(program), bool(program.jaxpr.effects)
+            return Executable(program, call, options), False
+        key = call.fixed, call.arity, layout_of(program), options.donate_states
         for executable in self._executables.get(key):
             return executable, True
-        executable = Executable(program, call, self._options)
+        executable = Executable(program, call, options)
         self._executables.add(key, executable, call.referents + owners)
         return executable, True
 

@@ -36,7 +36,7 @@ class JitOptions(NamedTuple):
     @property
     def are_plain(self) -> bool:
         """Whether a call inside a jaxpr needs nothing but its name."""
-        return not (self.others or self.donate_states or self.donated.numbers or self.donated.names)
+        return not (self.others or self.donated.numbers or self.donated.names)
 
 
 class _Handed(threading.local):
@@ -51,7 +51,7 @@ _handed = _Handed()
 def layout_of(program: Program) -> Hashable:
     """Programs with one layout can share an executable."""
     statics = tuple(tree for cell, (tree, _) in program.before.items() if cell.is_static)
-    return tuple(program.before), tuple(program.written), statics
+    return tuple(program.before), tuple(program.written), statics, bool(program.jaxpr.effects)
 
 
 class Executable:

@@ -105,7 +105,7 @@ def _positions(numbers: Sequence[int], args: Sequence[Any]) -> list[int]:
                 f"argnums has {number}, which is out of range for a call with {len(args)} "
                 "positional arguments. To differentiate with respect to States, pass wrt=."
             )
-        if holds_state(args[number]):
+        if any(map(holds_state, tree_leaves(args[number]))):
             raise InvalidTypeError(
                 f"Argument {number} holds States, which go by reference and have no gradient as "
                 "arguments. Pass them as wrt=, for instance wrt=jaxcompat.states(model)."

@@ -39,7 +39,10 @@ def _jitted(fun: Callable[..., Any], options: JitOptions) -> Any:
         # This is the whole cost of a warm call, so it is written out, with few calls.
         split, table, _ = routes.quick
         try:
-            key, arrays, named = (None, args, kwargs) if split is None else split(args, kwargs)
+            if split is None:
+                key, arrays, named = None, args, kwargs
+            else:
+                key, arrays, named = split(args, kwargs)
             candidates = table[key] if thread.quiet and not is_tracing() else ()
         except (LookupError, TypeError):
             candidates = ()
@@ -52,14 +55,20 @@ def _jitted(fun: Callable[..., Any], options: JitOptions) -> Any:
                 try:
                     if named:
                         new, out = executable.run(values, *arrays, **named)
+                    elif len(arrays) == 1:  # A call with * is measurably slower.
+                        new, out = executable.run(values, arrays[0])
+                    elif len(arrays) == 2:
+                        new, out = executable.run(values, arrays[0], arrays[1])
                     else:
                         new, out = executable.run(values, *arrays)
                 except (Miss, TypeError):  # For a TypeError, the checked path has a better one.
                     forget_failed_call(executable.jitted)
                     break
                 try:
-                    for cell, value in zip(executable.written, new):  # noqa: B905
-                        cell.value = value
+                    index = 0
+                    for cell in executable.written:
+                        cell.value = new[index]
+                        index += 1  # noqa: SIM113
                 except BaseException:  # An interrupt must not leave the write half done.
                     assign(executable.written, new)
                     raise

@@ -10,7 +10,7 @@ from jaxcompat._state.arguments import Call, Selection
 from jaxcompat._state.keys import value_key
 from jaxcompat._transforms.executable import Executable
 
-Split = Callable[[Sequence[Any], dict[str, Any]], tuple[Hashable, Sequence[Any], dict[str, Any]]]
+Split = Callable[[Any, dict[str, Any]], tuple[Hashable, Sequence[Any], dict[str, Any]]]
 """From a call's arguments to its key, and the arguments with None for all that is in the key."""
 
 Table = dict[Hashable, list[Executable]]
@@ -68,7 +68,7 @@ def _splitter(static: Selection, references: tuple[int | str, ...]) -> Split | N
         if not references:
             return None
         if references == (0,):  # A method, or a model and then arrays.
-            return lambda args, kwargs: (id(args[0]), (None, *args[1:]), kwargs)
+            return lambda args, kwargs: (id(args[0]), (None,) + args[1:], kwargs)
     names = sorted(static.names)
 
     def split(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

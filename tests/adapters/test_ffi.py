@@ -2,6 +2,7 @@ import ctypes
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import jax
@@ -20,12 +21,12 @@ TWO = np.float32(2)
 def target(tmp_path_factory):
     """The name of a handler, compiled against this jaxlib's headers, that scales an array."""
     if feature_support()["ffi_call"] != "missing":
-        compiler = shutil.which(os.environ.get("CXX", "c++"))
-        assert compiler, "These tests need a C++ compiler: install one, or name it in $CXX."
+        own = shutil.which(os.environ.get("CXX", "c++"))
+        compiler = [own] if own else [sys.executable, "-m", "ziglang", "c++"]  # from the test extra
         library = tmp_path_factory.mktemp("ffi") / "scale.so"
         flags = ["-std=c++17", "-shared", "-fPIC", "-w", "-I", rules.include_dir()]
         source = Path(__file__).with_name("scale.cc")
-        subprocess.run([compiler, *flags, source, "-o", library], check=True)
+        subprocess.run([*compiler, *flags, source, "-o", library], check=True)
         rules.register_ffi_target("test_scale", rules.pycapsule(ctypes.CDLL(str(library)).scale))
     return "test_scale"
 

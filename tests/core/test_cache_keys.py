@@ -39,6 +39,13 @@ def test_equal_static_values_of_different_types_differ(wrap, box, unbox):
     assert len(body.runs) == 5
 
 
+def test_a_static_dataclass_is_keyed_by_the_identity_of_its_states():
+    a, b, body = jc.State(1.0), jc.State(2.0), counted(lambda config: config.k.value)
+    f = jc.jit(body, static_argnums=0)
+    assert [f(Config(state)) for state in (a, b, a, b)] == [1, 2, 1, 2]
+    assert len(body.runs) == 2
+
+
 def test_a_static_nan_is_traced_once():
     body = counted(jnp.asarray)
     f = jc.jit(lambda k: body(k), static_argnames="k")

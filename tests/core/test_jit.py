@@ -157,6 +157,25 @@ def test_donated_states_give_up_their_arrays():
         assert_close(state.value, np.full(4, expected))
 
 
+def test_states_are_not_donated_under_a_transform_that_may_yet_fail():
+    state = jc.State(jnp.ones(4))
+    f = jc.jit(lambda: setattr(state, "value", state.value + 1), donate_states=True)
+    with pytest.raises(TypeError):
+        jc.grad(lambda x: f())(1.0)
+    assert_close(state.value, np.ones(4))
+
+
+def test_a_nested_call_may_be_evaluated_at_trace_time():
+    double = jc.jit(lambda n: n * np.array([2]))
+
+    def f():
+        with jax.ensure_compile_time_eval():
+            size = int(double(2)[0])
+        return jnp.zeros(size)
+
+    assert jc.jit(f)().shape == (4,)
+
+
 def test_states_that_share_an_array_may_be_donated():
     zeros = jnp.zeros(4)
     a, b, frozen = jc.State(zeros), jc.State(zeros), jc.State(zeros)

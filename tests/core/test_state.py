@@ -115,6 +115,10 @@ def test_random_state_takes_seeds_and_both_kinds_of_key(make):
     assert key_bits(rng.value) == key_bits(jax.random.key(5))
 
 
+def test_random_state_takes_any_seed_that_jax_does():
+    assert key_bits(jc.RandomState(2**40).value) == key_bits(jax.random.key(2**40))
+
+
 def test_random_state_refuses_bad_input_and_keeps_its_key():
     rng = jc.RandomState(0, name="rng")
     for bad in (1.5, "seed", None, True, jnp.ones(2)):

@@ -55,20 +55,30 @@ def test_states_keep_their_sharding(mesh, through):
 
 
 def test_a_loop_takes_sharded_rows_and_vmap_maps_a_sharded_axis(mesh):
-    rows, rng = jc.State(placed(mesh, ROWS, "x")), jc.RandomState(0)
+    rows = jc.State(placed(mesh, ROWS, "x"))
 
     def add(x):
         rows.value += x
 
-    @jc.jit
-    def f(xs):
-        jc.checkpointed_for_loop(add, xs, base=2)
-        return jc.vmap(lambda: rows.value + jax.random.uniform(rng.split_key()), in_states=rows)()
-
-    noise = np.asarray(f(placed(mesh, np.stack([ROWS] * 3), None, "x"))) - 4 * ROWS
+    jc.checkpointed_for_loop(
+        jc.vmap(add, in_states=rows), placed(mesh, np.stack([ROWS] * 3), None, "x"), base=2
+    )
     assert_close(rows.value, 4 * ROWS)
     assert is_placed(rows.value, mesh, "x")
-    assert len(set(noise[:, 0].tolist())) == len(ROWS)
+
+
+def test_sharded_lanes_draw_their_own_numbers(mesh):
+    rng, lanes = jc.RandomState(0), placed(mesh, np.arange(len(ROWS)), "x")
+    try:
+        jax.eval_shape(
+            lambda: jax.vmap(
+                lambda i: jax.random.uniform(jax.random.fold_in(jax.random.key(0), i))
+            )(lanes)
+        )
+    except ValueError:
+        pytest.skip("JAX before 0.7.0 cannot draw from one key along an Explicit axis")
+    draws = jc.jit(jc.vmap(lambda _: jax.random.uniform(rng.split_key())))(lanes)
+    assert len(set(draws.tolist())) == len(ROWS)
 
 
 def test_in_and_out_shardings_apply_to_arguments_and_outputs():
@@ -93,7 +103,7 @@ def test_a_state_may_be_read_inside_shard_map():
     mesh = jc.sharding.make_mesh((jax.device_count(),), ("x",))
     scale = jc.State(jnp.float32(2), name="scale")
     over = lambda f: jc.sharding.shard_map(f, mesh=mesh, in_specs=P("x"), out_specs=P("x"))
-    f = jc.jit(over(lambda x: x * scale.value))
+    f = jc.jit(over(lambda x: jc.jit(lambda x: x * scale.value)(x) + 0 * scale.value))
     for value in (2, 3):
         scale.value = jnp.float32(value)
         assert_close(f(ROWS), value * ROWS)
