@@ -36,6 +36,7 @@ def trace_with_new_inputs(
 ) -> Any:
     """Trace `fun(new_input, args)`. The jaxpr takes `args`, then the new inputs in order."""
     marker, count = _marker(), 0
+    places: list[int] = []
 
     def traced(*args: Any) -> list[Any]:
         nonlocal count
@@ -53,23 +54,31 @@ def trace_with_new_inputs(
             return tracers[-1]
 
         try:
-            # Returning the new inputs too keeps JAX from dropping the unused ones.
-            return [*fun(new_input, args), *tracers]
+            outputs = list(fun(new_input, args))
+            count = len(outputs)
+            # Each new input is found again among the outputs, where JAX cannot drop it.
+            known = {id(output): place for place, output in enumerate(outputs)}
+            for tracer in tracers:
+                places.append(known.get(id(tracer), len(outputs)))
+                if places[-1] == len(outputs):
+                    outputs.append(tracer)
+            return outputs
         finally:
-            count = len(tracers)
             tracers.clear()
             spares.clear()
 
     closed = trace_to_jaxpr(
         traced, in_avals, debug_info=debug_info, abstracted_axes=abstracted_axes
     )
-    if not count:
+    if not places:
         return closed
     jaxpr = closed.jaxpr
+    # Abstracted axes put outputs of their own first.
+    implicit = len(jaxpr.outvars) - max(count, max(places) + 1)
     rebuilt = jaxpr.replace(
-        invars=[*jaxpr.invars, *jaxpr.outvars[-count:]],
-        outvars=jaxpr.outvars[:-count],
+        invars=[*jaxpr.invars, *(jaxpr.outvars[implicit + place] for place in places)],
+        outvars=jaxpr.outvars[: implicit + count],
         eqns=[eqn for eqn in jaxpr.eqns if eqn.primitive is not marker],
-        debug_info=renamed(jaxpr, ["state"] * count, len(jaxpr.outvars) - count),
+        debug_info=renamed(jaxpr, ["state"] * len(places), implicit + count),
     )
     return ClosedJaxpr(rebuilt, closed.consts)

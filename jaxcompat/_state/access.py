@@ -6,14 +6,16 @@ import warnings
 from collections.abc import Container, Sequence
 from typing import Any
 
+import numpy as np
 from jax.tree_util import tree_flatten, treedef_is_leaf
 
+from jaxcompat._adapters.abstract import aval_or_none
 from jaxcompat._adapters.trace_stack import current_trace, is_tracing, staging_trace
 from jaxcompat._adapters.types import Tracer
 from jaxcompat._errors import StaleStateWarning
 from jaxcompat._state import salt
 from jaxcompat._state.cell import UNSET, Cell, user_frame
-from jaxcompat._state.frames import Frame, Level, Slot, lost_write, thread
+from jaxcompat._state.frames import Frame, Level, Slot, as_array, lost_write, thread
 
 
 def adopt(cell: Cell, value: Any) -> None:
@@ -74,11 +76,17 @@ def _lend(level: Level, cell: Cell, value: Any) -> Any:
         if not loan.differs_from(value):
             return loan.value
     leaves, tree = tree_flatten(value)
+    # `+=` would change a NumPy array before the write could be refused.
+    leaves = [as_array(x) if _is_numeric_numpy(x) else x for x in leaves]
     if treedef_is_leaf(tree) and (leaves or cell.is_static or value is None):
-        return value
+        return leaves[0] if leaves else value
     loan = level.loans[cell] = Slot(leaves, tree)
     thread.quiet = False
     return loan.value
+
+
+def _is_numeric_numpy(x: Any) -> bool:
+    return isinstance(x, np.ndarray) and aval_or_none(x) is not None
 
 
 def _mind_jax_caches(level: Level, cell: Cell, value: Any) -> None:

@@ -42,6 +42,14 @@ def check_function(fun: object, transform: str) -> None:
         )
 
 
+def checked_count(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        raise InvalidValueError(
+            f"{name} must be an integer of at least {least}, and got {value!r}."
+        )
+    return int(value)
+
+
 class Selection(NamedTuple):
     """Some of a function's parameters, by position and by name, however they are passed."""
 
@@ -130,15 +138,19 @@ class Call:
         leaves, self._tree = tree_flatten((tuple(args), dict(kwargs)))
         avals = list(map(aval_or_none, leaves))
         self.objects = {i: leaves[i] for i, aval in enumerate(avals) if aval is None}
+        paths: dict[int, Any] = {}
         if self.objects:
-            self._refuse_plain_values(leaves)
+            with_paths = tree_flatten_with_path((tuple(args), dict(kwargs)))[0]
+            paths = {i: tuple(with_paths[i][0]) for i in self.objects}
+            for i, obj in self.objects.items():
+                _refuse_plain_value(obj, paths[i])
             leaves = [leaf for i, leaf in enumerate(leaves) if i not in self.objects]
             avals = [aval for aval in avals if aval is not None]
         self.arrays: list[Any] = leaves
         self.avals = tuple(avals)
         self.fixed: Hashable = (
             tuple((at, static_key(v, at, self.referents)) for at, v in self.statics.items()),
-            tuple((i, identity_key(obj, self.referents)) for i, obj in self.objects.items()),
+            tuple((paths[i], identity_key(obj, self.referents)) for i, obj in self.objects.items()),
         )
         """Everything about the call that `jax.jit` cannot check by itself."""
 
@@ -167,14 +179,13 @@ class Call:
         args, kwargs = tree_unflatten(self._tree, leaves)
         return args, kwargs
 
-    def _refuse_plain_values(self, leaves: Sequence[Any]) -> None:
-        """Identity is the wrong key for a string or a number that is not an array."""
-        for index, leaf in self.objects.items():
-            plain = isinstance(leaf, (str, bytes, numbers.Number, range, slice, set, frozenset))
-            if plain or hasattr(type(leaf), "__array__") or inspect.isgenerator(leaf):
-                (_, *path), _ = tree_flatten_with_path(tree_unflatten(self._tree, leaves))[0][index]
-                raise InvalidTypeError(
-                    f"Argument {keystr(tuple(path))} has type {type(leaf).__name__}, which is "
-                    "neither a JAX array nor a model. Convert it to an array, mark it static "
-                    "(static_argnums or static_argnames), or close over it."
-                )
+
+def _refuse_plain_value(leaf: object, path: tuple[Any, ...]) -> None:
+    """Identity is the wrong key for a string, or a number that is not an array."""
+    plain = isinstance(leaf, (str, bytes, numbers.Number, range, slice, set, frozenset))
+    if plain or hasattr(type(leaf), "__array__") or inspect.isgenerator(leaf):
+        raise InvalidTypeError(
+            f"Argument {keystr(path[1:])} has type {type(leaf).__name__}, which is neither a JAX "
+            "array nor a model. Convert it to an array, mark it static (static_argnums or "
+            "static_argnames), or close over it."
+        )

@@ -11,17 +11,10 @@ import jax.numpy as jnp
 from jax.tree_util import tree_map
 
 from jaxcompat._adapters.loops import Scan
-from jaxcompat._errors import InvalidValueError
 
 Step = Callable[[Any, Any], tuple[Any, Any]]
 Level = Callable[[Step, Any, Any, int, int, int], tuple[Any, Any]]
 """Takes a step, a carry, xs, their length, the steps done so far and the steps in each of xs."""
-
-
-def check_base(base: int) -> int:
-    if not isinstance(base, int) or base < 2:
-        raise InvalidValueError(f"base must be an integer of at least 2, and got {base!r}.")
-    return base
 
 
 def block_size(length: int, base: int) -> int:

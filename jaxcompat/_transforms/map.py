@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax.tree_util import tree_leaves
 
 from jaxcompat._adapters.loops import scanner
-from jaxcompat._errors import InvalidValueError
+from jaxcompat._state.arguments import checked_count
 from jaxcompat._transforms.blocks import joined, rows, unblocked
 from jaxcompat._transforms.lane_keys import key_after_lanes, lane_key
 from jaxcompat._transforms.loop_body import rows_of, trace_body
@@ -43,8 +43,8 @@ def map(f: Callable[[Any], Any], xs: Any, *, batch_size: int | None = None) -> A
     Rows of one batch cannot see each other's writes. So if `f` writes a State, other than by
     drawing from a RandomState, the rows run one at a time whatever `batch_size` is.
     """
-    if batch_size is not None and not (isinstance(batch_size, int) and batch_size > 0):
-        raise InvalidValueError(f"batch_size must be a positive integer, and got {batch_size!r}.")
+    if batch_size is not None:
+        batch_size = checked_count("batch_size", batch_size, 1)
     x, length = rows_of(xs, None, "map")
     if batch_size is not None and length:
         program = trace_body("map", f, None, lambda _: (x,), lambda _: None).program

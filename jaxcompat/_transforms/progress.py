@@ -11,6 +11,7 @@ import jax.numpy as jnp
 
 from jaxcompat._adapters.lanes import first_lane
 from jaxcompat._errors import InvalidTypeError, InvalidValueError, MissingExtraError
+from jaxcompat._state.arguments import checked_count
 
 _DEFAULT_COUNT = 20
 _FIELDS = {"step", "carry", "y"}
@@ -33,9 +34,8 @@ class ProgressBar:
     ) -> None:
         if freq is not None and count is not None:
             raise InvalidValueError("ProgressBar takes freq or count, and got both. Drop one.")
-        for name, number in (("freq", freq), ("count", count)):
-            if number is not None and not (isinstance(number, int) and number > 0):
-                raise InvalidValueError(f"{name} must be a positive integer, and got {number!r}.")
+        self._freq = None if freq is None else checked_count("freq", freq, 1)
+        self._count = _DEFAULT_COUNT if count is None else checked_count("count", count, 1)
         self._shows_values = callable(desc) or bool(_fields_of(desc) - {"step"})
         try:
             from tqdm.auto import tqdm
@@ -44,7 +44,7 @@ class ProgressBar:
                 "ProgressBar needs tqdm. Install it, or jaxcompat's `progress` extra."
             ) from None
         self._tqdm: Any = tqdm
-        self._freq, self._count, self._desc = freq, count or _DEFAULT_COUNT, desc
+        self._desc = desc
         self._options = tqdm_options
         self._bar: Any = None
 

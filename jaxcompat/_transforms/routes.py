@@ -10,7 +10,7 @@ from jaxcompat._state.arguments import Call, Selection
 from jaxcompat._state.keys import value_key
 from jaxcompat._transforms.executable import Executable
 
-Split = Callable[[Any, dict[str, Any]], tuple[Hashable, Sequence[Any], dict[str, Any]]]
+Split = Callable[[Any, dict[str, Any]], tuple[Hashable, Any, dict[str, Any]]]
 """From a call's arguments to its key, and the arguments with None for all that is in the key."""
 
 Table = dict[Hashable, list[Executable]]

@@ -12,9 +12,9 @@ from jax.tree_util import tree_map
 from jaxcompat._adapters.loops import scanner
 from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._errors import InvalidTypeError
-from jaxcompat._state.arguments import check_function, name_of
+from jaxcompat._state.arguments import check_function, checked_count, name_of
 from jaxcompat._state.frames import as_arrays
-from jaxcompat._transforms.blocks import Blocks, Step, check_base
+from jaxcompat._transforms.blocks import Blocks, Step
 from jaxcompat._transforms.eager import transaction
 from jaxcompat._transforms.loop_body import rows_of, trace_body
 from jaxcompat._transforms.progress import ProgressBar, check_pbar
@@ -133,7 +133,7 @@ def checkpointed_scan(
 
     The backward pass runs each step again once for each level of that logarithm but the first.
     """
-    options = _Options(True, length, reverse, pbar, base=check_base(base))
+    options = _Options(True, length, reverse, pbar, base=checked_count("base", base, 2))
     carry, ys = _loop("checkpointed_scan", f, init, xs, options)
     return carry, ys
 
@@ -147,5 +147,5 @@ def checkpointed_for_loop(
     pbar: ProgressBar | None = None,
 ) -> Any:
     """`for_loop` with the memory use of `checkpointed_scan`."""
-    options = _Options(False, length, reverse, pbar, base=check_base(base))
+    options = _Options(False, length, reverse, pbar, base=checked_count("base", base, 2))
     return _loop("checkpointed_for_loop", f, None, xs, options)[1]

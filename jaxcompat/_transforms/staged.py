@@ -100,7 +100,12 @@ def _run(
 ) -> tuple[list[Any], Any]:
     written = written_cells(programs)
     read = dict(zip(_read_cells(programs), constants, strict=True))
-    return runner([Pure(p, written, read) for p in programs], options, first, *operands)
+    pure = [Pure(program, written, read) for program in programs]
+    try:
+        return runner(pure, options, first, *operands)
+    finally:
+        for function in pure:  # `lax.cond` can keep its branches for good, and so their cells.
+            vars(function).clear()
 
 
 def _compiler(programs: Sequence[Program]) -> Callable[..., Callable[..., Any]]:

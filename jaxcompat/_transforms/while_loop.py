@@ -12,11 +12,11 @@ from jaxcompat._adapters.lanes import first_lane
 from jaxcompat._adapters.loops import scanner
 from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._adapters.trace_stack import is_tracing
-from jaxcompat._errors import InvalidTypeError, InvalidValueError, TraceContextError
-from jaxcompat._state.arguments import Call, check_function, name_of
+from jaxcompat._errors import InvalidTypeError, TraceContextError
+from jaxcompat._state.arguments import Call, check_function, checked_count, name_of
 from jaxcompat._state.frames import as_arrays
 from jaxcompat._transforms.agreement import show, type_from_avals
-from jaxcompat._transforms.blocks import block_size, check_base, recomputed
+from jaxcompat._transforms.blocks import block_size, recomputed
 from jaxcompat._transforms.eager import transaction
 from jaxcompat._transforms.loop_body import trace_body
 from jaxcompat._transforms.staged import PROGRAMS, Pure, Runner, run_staged
@@ -111,9 +111,5 @@ def bounded_while_loop(
 
     Time follows the steps taken. Memory under `grad` is that of `checkpointed_scan`.
     """
-    if not isinstance(max_steps, int) or max_steps < 0:
-        raise InvalidValueError(
-            f"max_steps must be an integer of at least 0, and got {max_steps!r}."
-        )
-    options = max_steps, check_base(base)
+    options = checked_count("max_steps", max_steps, 0), checked_count("base", base, 2)
     return _loop("bounded_while_loop", cond_fun, body_fun, init_val, _bounded_while, options)

@@ -182,6 +182,17 @@ def test_caches_tell_models_apart_and_keep_none_alive(use):
         gc.enable()
 
 
+@cached
+def test_where_a_model_is_passed_is_part_of_the_key(wrap):
+    model = Counter(1.0)
+    f = wrap(lambda plus, minus: plus.total.value if minus is None else -minus.total.value)
+    nested = wrap(lambda pair: f(*pair))
+    for _ in range(2):
+        assert [f(model, None), f(None, model)] == [1, -1]
+        assert [f(plus=model, minus=None), f(plus=None, minus=model)] == [1, -1]
+        assert [nested([model, None]), nested([None, model])] == [1, -1]
+
+
 def test_models_that_compare_equal_are_still_two_models():
     class Same(Counter):
         __eq__, __hash__ = lambda a, b: True, lambda a: 0

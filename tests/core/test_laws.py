@@ -95,10 +95,17 @@ def test_an_interrupt_at_any_line_writes_all_or_nothing(wrap):
 
 @each("bare", BARE)
 @around
+@pytest.mark.filterwarnings("ignore::jaxcompat.StaleStateWarning")  # `+=` reads first.
 def test_a_write_under_a_bare_transform_is_refused(bare, around):
     state, flag = jc.State(0.0, name="membrane"), jc.StaticState(True, name="membrane")
     rng = jc.RandomState(0, name="membrane")
+    array = jc.State(np.zeros(2), name="membrane")
+
+    def increment():
+        array.value += 1
+
     writes = (
+        increment,
         lambda: setattr(state, "value", 1.0),
         lambda: setattr(flag, "value", False),
         lambda: jc.set_values([state], [1.0]),
@@ -108,7 +115,7 @@ def test_a_write_under_a_bare_transform_is_refused(bare, around):
     for write in writes:
         with pytest.raises(jc.TraceContextError, match=r"'membrane'.*jaxcompat\.scan"):
             around(lambda write=write: bare(write))
-    assert (state.value, flag.value) == (0.0, True)
+    assert (state.value, flag.value, array.value.tolist()) == (0.0, True, [0, 0])
 
 
 @each("bare", BARE)

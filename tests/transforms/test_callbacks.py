@@ -20,6 +20,8 @@ XS = np.arange(10.0, dtype="f")
         lambda f: f,
         jc.jit,
         jc.StatefulFunction,
+        jc.grad,
+        lambda f: jc.grad(jc.jit(f)),
         lambda f: jc.jit(jc.grad(f)),
         lambda f: lambda x: jc.for_loop(f, jnp.array([x])),
     ],

@@ -69,12 +69,9 @@ def test_a_loop_takes_sharded_rows_and_vmap_maps_a_sharded_axis(mesh):
 
 def test_sharded_lanes_draw_their_own_numbers(mesh):
     rng, lanes = jc.RandomState(0), placed(mesh, np.arange(len(ROWS)), "x")
+    plain = jax.vmap(lambda i: jax.random.uniform(jax.random.fold_in(jax.random.key(0), i)))
     try:
-        jax.eval_shape(
-            lambda: jax.vmap(
-                lambda i: jax.random.uniform(jax.random.fold_in(jax.random.key(0), i))
-            )(lanes)
-        )
+        jax.jit(plain)(lanes)
     except ValueError:
         pytest.skip("JAX before 0.7.0 cannot draw from one key along an Explicit axis")
     draws = jc.jit(jc.vmap(lambda _: jax.random.uniform(rng.split_key())))(lanes)
