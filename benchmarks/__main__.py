@@ -1,4 +1,4 @@
-"""`python -m benchmarks [GROUP...]`. A run of every group rewrites its results and the docs."""
+"""`python -m benchmarks [GROUP...]`. It rewrites their results, and the docs."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import platform
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 import jax
 
@@ -30,13 +31,20 @@ def main(names: list[str]) -> None:
         for figure in GROUPS[name].run():
             figures.append(figure._asdict())
             print(f"{figure.case:48}{figure.contender:32}{page.cell(figures[-1])}", flush=True)
-    if not names:
-        run = {"jax": jax.__version__, "python": platform.python_version(), "hardware": hardware()}
-        path = page.RESULTS / f"{jax.default_backend()}-{jax.__version__}.json"
-        path.parent.mkdir(exist_ok=True)
-        text = json.dumps({**run, "figures": figures}, indent=1, ensure_ascii=False)
-        path.write_text(text + "\n", encoding="utf-8")
-        page.write()
+    record(figures)
+    page.write()
+
+
+def record(figures: list[dict[str, Any]]) -> None:
+    """The cases that were not run keep their figures."""
+    path = page.RESULTS / f"{jax.default_backend()}-{jax.__version__}.json"
+    earlier = json.loads(path.read_text(encoding="utf-8"))["figures"] if path.exists() else []
+    cases: dict[str, list[dict[str, Any]]] = {}
+    for source in (earlier, figures):
+        cases |= {f["case"]: [g for g in source if g["case"] == f["case"]] for f in source}
+    run = {"jax": jax.__version__, "python": platform.python_version(), "hardware": hardware()}
+    run["figures"] = [figure for case in cases.values() for figure in case]
+    path.write_text(json.dumps(run, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 main(sys.argv[1:])

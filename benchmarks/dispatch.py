@@ -68,7 +68,9 @@ def run() -> Iterator[Figure]:
     for n, target in TARGETS.items():
         others = {name: make(n, x) for name, make in peers.installed().items()}
         contenders = {"jaxcompat": closure(n, x), **others}
-        yield from compare(f"Warm call, {n:,} states", by_hand(n, x), contenders, target)
+        yield from compare(
+            f"Warm call, {n:,} states", by_hand(n, x), contenders, target, sample=0.05
+        )
     for n, target in ((2, 1.5), (100, 1.1)):
         cases = {
             "A jitted method": (by_hand(n, x), method(n, x)),

@@ -38,6 +38,8 @@ def duration(seconds: float) -> str:
 
 
 def seconds_per_call(call: Call, count: int) -> float:
+    if count > 1:  # Whatever ran last has pushed this contender's data out of the caches.
+        jax.block_until_ready(call())
     start = time.perf_counter()
     for _ in range(count):
         out = call()
