@@ -65,6 +65,7 @@ BARE_STAGING = {
     "cond": lambda f: jax.lax.cond(False, lambda: (f(), 0)[1], lambda: 0),
     "while": lambda f: jax.lax.while_loop(lambda i: i < 1, lambda i: (f(), i + 1)[1], 0),
     "checkpoint": lambda f: jax.checkpoint(lambda: f())(),
+    "pmap": lambda f: jax.pmap(lambda x: (f(), x)[1])(np.ones(1)),
 }
 BARE_DIRECT = {
     "grad": lambda f: jax.grad(lambda x: (f(), x)[1])(1.0),

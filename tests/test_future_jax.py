@@ -16,7 +16,7 @@ FOREIGN = f"""{SHARD_LOCAL} moveaxis register_lowering lower_fun primitive_batch
     prim_requires_devices_during_lowering"""
 MARKING = "shard_map pbroadcast pvary pcast _check_rep _check_vma"
 STATE = f"""{TYPEOF} Primitive Jaxpr ClosedJaxpr eval_jaxpr DynamicJaxprTrace thread_local_state
-    trace_ctx eval_trace trace_context"""
+    trace_ctx eval_trace EvalTrace trace_context"""
 
 # What a feature may need on some release, beyond the names that it replaces.
 NEEDS = {

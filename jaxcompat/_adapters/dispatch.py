@@ -1,4 +1,4 @@
-"""What `jax.jit` accepts, and what it leaves behind when a computation fails."""
+"""What `jax.jit` accepts, what it mishandles, and what it leaves behind after a failure."""
 
 from __future__ import annotations
 
@@ -8,9 +8,14 @@ from typing import Any
 import jax
 
 from jaxcompat._adapters.probe import accepts, find, unsupported
+from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidTypeError
 
 _tokens = find("jax._src.dispatch.runtime_tokens")
+
+# If a jitted function returns one of its inputs, 0.4.25 can take the wrong output as a residual,
+# and give a wrong gradient with no error. No name or parameter shows the cure.
+_MISPLACES_RESIDUALS = jax_version.release < (0, 4, 26)
 
 
 def check_jit_options(names: Iterable[str]) -> None:
@@ -21,6 +26,15 @@ def check_jit_options(names: Iterable[str]) -> None:
             if name == "compiler_options":
                 raise unsupported("jit with compiler_options", "0.4.36 or later")
             raise InvalidTypeError(f"jit has no option {name!r}. It takes those of jax.jit.")
+
+
+def safe_outputs(outputs: Any, inputs: Any) -> Any:
+    """What a function under `jax.jit` should return in place of `outputs`."""
+    if not _MISPLACES_RESIDUALS:
+        return outputs
+    given = set(map(id, jax.tree_util.tree_leaves(inputs)))
+    copy: Any = jax.lax.copy_p
+    return jax.tree_util.tree_map(lambda x: copy.bind(x) if id(x) in given else x, outputs)
 
 
 def forget_failed_effects() -> None:

@@ -18,6 +18,7 @@ Token = Hashable
 _context = find("jax._src.core.trace_ctx")
 _no_trace = find("jax._src.core.eval_trace")
 _thread = None if _context else find("jax._src.core.thread_local_state")
+_Eval = _thread and find("jax._src.core.EvalTrace")
 _Staging = require("Tracking State", "jax._src.interpreters.partial_eval.DynamicJaxprTrace")
 
 
@@ -55,13 +56,16 @@ def _stacked_traces(thread: Any) -> _Inspector:
         # Main traces compare by depth, hence the id. A custom derivative is traced by the main
         # trace that was already running, into a jaxpr of its own.
         jaxprs = len(getattr(main, "jaxpr_stack", ()))
-        return (id(main), weakref.ref(main), jaxprs) if main.level else None
+        return (id(main), weakref.ref(main), jaxprs) if main.trace_type is not _Eval else None
 
     def is_tracing() -> bool:
-        return len(thread.trace_state.trace_stack.stack) > 1
+        # Not the depth of the stack: `pmap` traces in the place of its bottom.
+        return thread.trace_state.trace_stack.stack[-1].trace_type is not _Eval
 
     def current() -> Token:
-        return token(thread.trace_state.trace_stack.stack[-1])
+        stack = thread.trace_state.trace_stack.stack
+        top, bottom = token(stack[-1]), token(stack[0])
+        return top if bottom is None else (top, bottom)
 
     def staging() -> Token:
         # Not `trace_stack.dynamic`, which `ensure_compile_time_eval` swaps out.
@@ -86,7 +90,7 @@ def _stacked_traces(thread: Any) -> _Inspector:
 
 if _context and _no_trace and is_available(_Staging):
     _inspector = _linked_traces()
-elif _thread and hasattr(_thread, "trace_state") and is_available(_Staging):
+elif _Eval and hasattr(_thread, "trace_state") and is_available(_Staging):
     _inspector = _stacked_traces(_thread)
 else:
     _inspector = _Inspector(*[unavailable("Tracking State")] * 4)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import jax
 from jax.tree_util import tree_leaves, tree_map
 
-from jaxcompat._adapters.dispatch import forget_failed_call
+from jaxcompat._adapters.dispatch import forget_failed_call, safe_outputs
 from jaxcompat._errors import InvalidValueError
 from jaxcompat._state.arguments import Call, Selection
 from jaxcompat._state.failures import awaited
@@ -77,7 +77,7 @@ class Executable:
             program = _handed.pair[1]
             values = {**dict.fromkeys(program.before), **dict(zip(cells, states, strict=True))}
             results, out = program.apply(values, tree_leaves((args, kwargs)))
-            return list(results.values()), out
+            return safe_outputs((list(results.values()), out), (states, args, kwargs))
 
         def donating(written: list[Any], read: list[Any], /, *args: Any, **kwargs: Any) -> Any:
             return pure(written + read, *args, **kwargs)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
-from jax.tree_util import tree_map
+from jax.tree_util import tree_leaves, tree_map
 
 from jaxcompat._adapters.loops import scanner
 from jaxcompat._adapters.trace_caches import jit_is_disabled
@@ -48,8 +48,8 @@ def _scan(
         """Scan `count` times over `stride` steps, after `start` of them."""
         how: dict[str, Any] = {"reverse": options.reverse, "unroll": options.unroll}
         pbar = options.pbar
-        if pbar is None:
-            return lax_scan(step, both, xs, count, **how)
+        if pbar is None:  # JAX takes a symbolic length only from xs.
+            return lax_scan(step, both, xs, None if tree_leaves(xs) else count, **how)
 
         def reporting(counted: Any, x: Any) -> tuple[Any, Any]:
             before, both = counted
@@ -69,13 +69,21 @@ def _scan(
     return written, (carry, ys)
 
 
+def _python_scan(step: Step, carry: Any, xs: Any, length: int, reverse: bool) -> tuple[Any, Any]:
+    """Without jit, `lax.scan` may refuse to stack a first `y` that has yet to be promoted."""
+    ys = {}
+    for i in range(length)[:: -1 if reverse else 1]:
+        carry, ys[i] = step(as_arrays(carry), tree_map(operator.itemgetter(i), xs))
+    return carry, tree_map(lambda *rows: jnp.stack(rows), *map(ys.get, range(length)))
+
+
 def _loop(transform: str, f: Callable[..., Any], init: Any, xs: Any, options: _Options) -> Any:
     check_function(f, transform)
     check_pbar(options.pbar)
     x, length = rows_of(xs, options.length, transform)
     if jit_is_disabled() and length and options.pbar is None:
         step = f if options.has_carry else lambda _, x: (None, f(*x))
-        return transaction(jax.lax.scan, step, *as_arrays((init, xs)), length, options.reverse)
+        return transaction(_python_scan, step, init, as_arrays(xs), length, options.reverse)
 
     def carry_of(out: Any) -> Any:
         if not options.has_carry:

@@ -15,6 +15,7 @@ from typing import Any
 import jax
 from jax.tree_util import tree_leaves
 
+from jaxcompat._adapters.dispatch import safe_outputs
 from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._adapters.trace_stack import staging_trace
 from jaxcompat._state import access
@@ -117,7 +118,7 @@ def _compiler(programs: Sequence[Program]) -> Callable[..., Callable[..., Any]]:
     @functools.lru_cache(_OPTION_SETS)
     def compile_runner(runner: Runner, options: Hashable) -> Callable[..., Any]:
         def run(*args: Any) -> Any:
-            return _run(proxies, runner, options, *args)
+            return safe_outputs(_run(proxies, runner, options, *args), args)
 
         run.__name__ = runner.__name__.lstrip("_")
         return jax.jit(run)

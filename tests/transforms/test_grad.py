@@ -86,6 +86,31 @@ def test_an_outer_gradient_sees_an_inner_update():
     assert_close(jc.grad(after_one_step)(0.1), -4.0)
 
 
+@pytest.mark.parametrize("outer", [lambda f: f, jc.jit])
+@pytest.mark.parametrize(
+    "inner",
+    [jc.jit, lambda f: jc.jit(f, keep_unused=True), lambda f: lambda x: jc.switch(0, [f], x)],
+)
+def test_values_that_only_pass_through_a_jitted_function_leave_its_gradient_right(outer, inner):
+    def slopes(outer, inner):
+        w, last, h, g = (jc.State(jnp.float32(v)) for v in (0.3, 0.5, 0.7, 0.9))
+
+        @inner
+        def step(x):
+            scale, last.value = w.value, x
+            h.value = jnp.tanh(scale * h.value + x)
+            g.value = jnp.exp(-x * g.value)
+
+        def loss(x):
+            step(x)
+            step(x * h.value)
+            return h.value + 2 * g.value + 3 * last.value
+
+        return outer(jc.grad(loss, 0, wrt=[w, h, g]))(jnp.float32(0.2))
+
+    assert_close(slopes(outer, inner), slopes(lambda f: f, lambda f: f))
+
+
 def test_complex_and_integer_states_follow_jaxs_options():
     z, n = jc.State(1 + 2j), jc.State(3, name="steps")
     assert jc.grad(lambda: z.value**2, wrt=z, holomorphic=True)() == 2 + 4j

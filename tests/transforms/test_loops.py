@@ -263,6 +263,18 @@ def test_disable_jit_gives_the_body_real_values(loop):
     assert seen == [1, 2, 3]
 
 
+@pytest.mark.parametrize("context", [contextlib.nullcontext, jax.disable_jit])
+def test_outputs_from_before_a_promotion_are_stacked_with_the_rest(context):
+    state = jc.State(0)
+
+    def step(x):
+        before, state.value = state.value, state.value + x
+        return before
+
+    with context():
+        assert jc.for_loop(step, np.array([1, 0.5], "f"), reverse=True).tolist() == [0.5, 0]
+
+
 def test_bad_input_changes_nothing():
     model = Counter()
     step = lambda c, x: (c, model.add(1.0))
