@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.util
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +16,14 @@ def assert_close(got, expected, tolerance=1e-5):
     for a, b in zip(*map(jax.tree_util.tree_leaves, (got, expected)), strict=True):
         assert np.shape(a) == np.shape(b)
         np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance)
+
+
+def load_file(path):
+    """The names in a Python file. Python 3.15 warns about the frames that `runpy` makes."""
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return vars(module)
 
 
 def key_bits(key):

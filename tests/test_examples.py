@@ -1,13 +1,12 @@
-import runpy
 from pathlib import Path
 
-from tests.helpers import assert_close
+from tests.helpers import assert_close, load_file
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def load(name):
-    return runpy.run_path(str(EXAMPLES / f"{name}.py"))
+    return load_file(EXAMPLES / f"{name}.py")
 
 
 def test_digits(capsys):

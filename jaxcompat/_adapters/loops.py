@@ -7,8 +7,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.tree_util import tree_leaves, tree_map, tree_structure, tree_unflatten
 
 from jaxcompat._adapters.probe import find
+from jaxcompat._adapters.types import eval_jaxpr
 
 Scan = Callable[..., tuple[Any, Any]]
 """Takes `(step, init, xs, length)`, and `reverse` and `unroll` by name."""
@@ -20,13 +22,17 @@ _KEEPS_EFFECTS = find("jax._src.interpreters.partial_eval.EffectHandle") is not 
 
 def _opaque_scan(step: Callable[..., Any], init: Any, xs: Any, length: int, **how: Any) -> Any:
     """Hoisting does not look into a `cond` whose predicate is carried."""
-    step = jax.jit(step, inline=True)  # So that it is traced once for its shapes and its use.
 
     def opaque(flagged: Any, x: Any) -> tuple[Any, Any]:
         always, carry = flagged
-        shapes = jax.eval_shape(step, carry, x)[1]
-        zeros = jax.tree_util.tree_map(lambda y: jnp.zeros(y.shape, y.dtype), shapes)
-        carry, y = jax.lax.cond(always, lambda: step(carry, x), lambda: (carry, zeros))
+        closed, shapes = jax.make_jaxpr(step, return_shape=True)(carry, x)
+        zeros = tree_map(lambda y: jnp.zeros(y.shape, y.dtype), shapes[1])
+
+        def run() -> Any:
+            results = eval_jaxpr(closed.jaxpr, closed.consts, *tree_leaves((carry, x)))
+            return tree_unflatten(tree_structure(shapes), results)
+
+        carry, y = jax.lax.cond(always, run, lambda: (carry, zeros))
         return (always | always, carry), y
 
     (_, carry), ys = jax.lax.scan(opaque, (True, init), xs, length, **how)

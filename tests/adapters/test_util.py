@@ -1,6 +1,5 @@
 import collections
 import functools
-import runpy
 import traceback
 
 import jax
@@ -8,6 +7,7 @@ import pytest
 from jax.tree_util import keystr
 
 from jaxcompat import util
+from tests.helpers import load_file
 
 Point = collections.namedtuple("Point", "x y")
 TREE = {"b": [1, None, (2, 3), ()], "a": Point(4, {"c": (5, 6)})}
@@ -68,7 +68,7 @@ def test_is_leaf_with_and_without_the_path():
 def test_register_exclusion_hides_a_librarys_frames(tmp_path):
     library = tmp_path / "library.py"
     library.write_text("def call(f):\n    return f()\n")
-    call = runpy.run_path(str(library))["call"]
+    call = load_file(library)["call"]
 
     def files():
         with pytest.raises(ZeroDivisionError) as caught:

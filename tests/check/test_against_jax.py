@@ -2,6 +2,7 @@
 
 import pkgutil
 
+import ml_dtypes
 import pytest
 
 import jaxcompat
@@ -56,6 +57,8 @@ def changing_names():
     for path in surface.paths("names"):
         module, _, word = path.rpartition(".")
         name = surface.lookup(path) if module in MODULES and word[0] != "_" else None
+        if module == "jax.numpy" and hasattr(ml_dtypes, word):
+            continue  # JAX has such a dtype only if the installed ml_dtypes does.
         if name and name.missing | name.deprecated and not name.is_module:
             yield f"from {module} import {word}"
 

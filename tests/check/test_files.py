@@ -114,7 +114,7 @@ def test_notebook_in_another_language(write, cli):
     ("name", "data", "reason"),
     [
         ("bad.py", b"\nprint 'x'", "does not parse: line 2"),
-        ("bad.py", b"x = 1\0", "does not parse"),
+        ("bad.py", b"x = 1\0", "null bytes"),
         ("bad.py", b"x = '\xe9'", "cannot be decoded"),
         ("bad.py", b"# coding: nonsense\n", "cannot be decoded"),
         ("bad.py", "x = 1".encode("utf-16"), "UTF-16"),

@@ -182,6 +182,8 @@ nested = st.tuples(
 ).filter(lambda p: not (uses(p, "grad") and uses(p, "while_loop")))
 
 
+# Hypothesis looks for what refers to its generator, and cannot see the objects that are frozen.
+@pytest.mark.filterwarnings("ignore:It looks like `register_random`")
 @settings(
     max_examples=12,
     derandomize=True,
