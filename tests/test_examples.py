@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from tests.helpers import assert_close, load_file
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -9,6 +11,8 @@ def load(name):
     return load_file(EXAMPLES / f"{name}.py")
 
 
+# scikit-learn 1.9.0 loads its data in a way that NumPy 2.5 deprecates.
+@pytest.mark.filterwarnings("ignore:Setting the shape:DeprecationWarning:sklearn.datasets._base")
 def test_digits(capsys):
     assert load("digits")["main"]() > 0.95
     printed = capsys.readouterr().out
