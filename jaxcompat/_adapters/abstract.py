@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 from jaxcompat._adapters.probe import accepts, require
 from jaxcompat._adapters.types import from_core, typeof
@@ -13,6 +14,7 @@ _AbstractValue = from_core("AbstractValue")
 _mapped_aval = require("Tracing a loop", "jax._src.core.mapped_aval")
 _abstractify = require("Tracing from shapes", "jax.api_util.shaped_abstractify")
 _convert = require("Restoring a weak type", "jax._src.lax.lax._convert_element_type")
+_zeros = require("Skipping a branch", "jax.interpreters.ad.zeros_like_aval")
 
 _SHAPES_KEEP_WEAK_TYPE = accepts(jax.ShapeDtypeStruct, "weak_type")
 
@@ -39,6 +41,14 @@ def shape_of(aval: Any) -> Any:
     if mesh is not None and not mesh.empty:
         options["sharding"] = aval.sharding
     return jax.ShapeDtypeStruct(aval.shape, aval.dtype, **options)  # type: ignore[no-untyped-call]
+
+
+def zeros_of(aval: Any) -> Any:
+    """A value of exactly this type: as weak, as sharded, and varying along the same mesh axes."""
+    if not jnp.issubdtype(aval.dtype, jax.dtypes.extended):
+        return _zeros(aval)
+    key = jnp.zeros((), aval.dtype)  # JAX's zero for a key is a tangent, and no key.
+    return jnp.where(_zeros(aval.update(dtype=jnp.dtype(bool))), key, key)
 
 
 def weakly_typed(x: jax.Array) -> jax.Array:

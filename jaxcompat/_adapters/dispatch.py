@@ -17,6 +17,9 @@ _tokens = find("jax._src.dispatch.runtime_tokens")
 # and give a wrong gradient with no error. No name or parameter shows the cure.
 _MISPLACES_RESIDUALS = jax_version.release < (0, 4, 26)
 
+# 0.4.31 fails an assertion when it inlines a function that returns one value twice.
+_CANNOT_INLINE_REPEATS = jax_version.release[:3] == (0, 4, 31)
+
 
 def check_jit_options(names: Iterable[str]) -> None:
     for name in names:
@@ -30,11 +33,19 @@ def check_jit_options(names: Iterable[str]) -> None:
 
 def safe_outputs(outputs: Any, inputs: Any) -> Any:
     """What a function under `jax.jit` should return in place of `outputs`."""
-    if not _MISPLACES_RESIDUALS:
+    if not (_MISPLACES_RESIDUALS or _CANNOT_INLINE_REPEATS):
         return outputs
-    given = set(map(id, jax.tree_util.tree_leaves(inputs)))
+    seen = set(map(id, jax.tree_util.tree_leaves(inputs))) if _MISPLACES_RESIDUALS else set()
     copy: Any = jax.lax.copy_p
-    return jax.tree_util.tree_map(lambda x: copy.bind(x) if id(x) in given else x, outputs)
+
+    def distinct(x: Any) -> Any:
+        if id(x) in seen:
+            return copy.bind(x)
+        if _CANNOT_INLINE_REPEATS:
+            seen.add(id(x))
+        return x
+
+    return jax.tree_util.tree_map(distinct, outputs)
 
 
 def forget_failed_effects() -> None:

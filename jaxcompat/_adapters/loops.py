@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from jax.tree_util import tree_leaves, tree_map, tree_structure, tree_unflatten
 
+from jaxcompat._adapters.abstract import zeros_of
 from jaxcompat._adapters.probe import find
 from jaxcompat._adapters.types import eval_jaxpr
 
@@ -17,7 +17,7 @@ Scan = Callable[..., tuple[Any, Any]]
 
 # Before 0.6.2, when `grad` hoists what does not change out of a scan, it drops every equation whose
 # result is unused, and so every callback. This class came with the cure.
-_KEEPS_EFFECTS = find("jax._src.interpreters.partial_eval.EffectHandle") is not None
+KEEPS_EFFECTS = find("jax._src.interpreters.partial_eval.EffectHandle") is not None
 
 
 def _opaque_scan(step: Callable[..., Any], init: Any, xs: Any, length: int, **how: Any) -> Any:
@@ -26,13 +26,16 @@ def _opaque_scan(step: Callable[..., Any], init: Any, xs: Any, length: int, **ho
     def opaque(flagged: Any, x: Any) -> tuple[Any, Any]:
         always, carry = flagged
         closed, shapes = jax.make_jaxpr(step, return_shape=True)(carry, x)
-        zeros = tree_map(lambda y: jnp.zeros(y.shape, y.dtype), shapes[1])
+        tree = tree_structure(shapes)
 
         def run() -> Any:
             results = eval_jaxpr(closed.jaxpr, closed.consts, *tree_leaves((carry, x)))
-            return tree_unflatten(tree_structure(shapes), results)
+            return tree_unflatten(tree, results)
 
-        carry, y = jax.lax.cond(always, run, lambda: (carry, zeros))
+        def skip() -> Any:
+            return carry, tree_map(zeros_of, tree_unflatten(tree, closed.out_avals)[1])
+
+        carry, y = jax.lax.cond(always, run, skip)
         return (always | always, carry), y
 
     (_, carry), ys = jax.lax.scan(opaque, (True, init), xs, length, **how)
@@ -40,4 +43,4 @@ def _opaque_scan(step: Callable[..., Any], init: Any, xs: Any, length: int, **ho
 
 
 def scanner(has_effects: bool) -> Scan:
-    return _opaque_scan if has_effects and not _KEEPS_EFFECTS else jax.lax.scan
+    return _opaque_scan if has_effects and not KEEPS_EFFECTS else jax.lax.scan

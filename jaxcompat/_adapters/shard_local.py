@@ -65,6 +65,13 @@ def _propagate_types(primitive: Any) -> None:
     primitive.bind, primitive.abstract_eval = bind_alike, varying_eval
 
 
+def register_untyped(primitive: Any) -> None:
+    """Through 0.5.3, `shard_map` refuses a primitive that is not in its own tables."""
+    if UNTYPED:
+        _register_check(primitive)(_replicated)
+        _register_rewrite(primitive)
+
+
 def def_shard_local(primitive: Any) -> None:
     """Declare that under `shard_map` the results of `primitive` vary wherever an operand does.
 
@@ -75,8 +82,7 @@ def def_shard_local(primitive: Any) -> None:
     if getattr(primitive.abstract_eval, "__func__", None) is Primitive.abstract_eval:
         raise InvalidValueError(f"Call def_abstract_eval on {primitive} before def_shard_local.")
     if UNTYPED:
-        _register_check(primitive)(_replicated)
-        _register_rewrite(primitive)
+        register_untyped(primitive)
     elif _HAS_VMA or _HAS_AXIS_TYPE:
         _propagate_types(primitive)
     else:

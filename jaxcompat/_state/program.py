@@ -14,6 +14,7 @@ from jax.tree_util import tree_flatten
 from jaxcompat._adapters import tracebacks
 from jaxcompat._adapters.abstract import aval_or_none, shape_of
 from jaxcompat._adapters.inputs import NewInput, trace_with_new_inputs
+from jaxcompat._adapters.leaks import no_false_leaks
 from jaxcompat._adapters.nested_jit import stage_jit
 from jaxcompat._adapters.tracing import AxisNames, describe
 from jaxcompat._adapters.types import eval_jaxpr
@@ -63,9 +64,10 @@ class Program:
         inputs = list(arrays)
         for cell in self.before:
             inputs += tree_flatten(values[cell])[0]
-        if jit_name is not None:
-            return self._unflatten(stage_jit(self.jaxpr, jit_name, inputs))
-        return self._unflatten(eval_jaxpr(self.jaxpr.jaxpr, self.jaxpr.consts, *inputs))
+        with no_false_leaks(self.jaxpr.effects):
+            if jit_name is not None:
+                return self._unflatten(stage_jit(self.jaxpr, jit_name, inputs))
+            return self._unflatten(eval_jaxpr(self.jaxpr.jaxpr, self.jaxpr.consts, *inputs))
 
     def result_avals(self) -> tuple[dict[Cell, Any], Any]:
         """The types of what `apply` returns."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from jaxcompat._state.program import type_of
 from jaxcompat._transforms.agreement import require_same_type, type_from_avals, types_after
 from jaxcompat._transforms.eager import transaction
 from jaxcompat._transforms.error_if import jit_error_if
+from jaxcompat._transforms.idle_lanes import in_active_lanes
 from jaxcompat._transforms.staged import PROGRAMS, Pure, run_staged, written_cells
 
 Branch = Callable[..., Any]
@@ -26,11 +28,22 @@ _NO_OPERAND: Any = object()
 
 
 def _cond(pure: list[Pure], options: None, written: list[Any], pred: Any, arrays: Any) -> Any:
+    if any(branch.has_checks for branch in pure):
+        return _switch(pure, options, written, jnp.int32(pred == 0), arrays)
     return jax.lax.cond(pred, pure[0], pure[1], written, arrays)
 
 
 def _switch(pure: list[Pure], options: None, written: list[Any], index: Any, arrays: Any) -> Any:
-    return jax.lax.switch(index, pure, written, arrays)
+    if not any(branch.has_checks for branch in pure):
+        return jax.lax.switch(index, pure, written, arrays)
+
+    def taken(number: int, index: Any, *args: Any) -> Any:
+        branch = pure[number]
+        chosen = jnp.clip(jnp.int32(index), 0, len(pure) - 1) == number
+        return in_active_lanes(chosen, branch, *args) if branch.has_checks else branch(*args)
+
+    branches = [functools.partial(taken, number) for number in range(len(pure))]
+    return jax.lax.switch(index, branches, index, written, arrays)
 
 
 def _branch(

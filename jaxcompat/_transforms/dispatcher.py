@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from jaxcompat._adapters.dispatch import forget_failed_call
+from jaxcompat._adapters.leaks import no_false_leaks
 from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._adapters.trace_stack import is_tracing, staging_trace
 from jaxcompat._state import access
@@ -62,7 +63,8 @@ class Dispatcher:
             if at_top and is_kept:
                 self.routes.learn(args, kwargs, call, executable)
             values = [current[cell] for cell in executable.cells]
-            new, out = executable.call_with(program, executable.run, values, *arrays, **named)
+            with no_false_leaks(program.jaxpr.effects):
+                new, out = executable.call_with(program, executable.run, values, *arrays, **named)
         access.write(written, new, program.split)
         return out
 

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import jax
 import jax.numpy as jnp
 
-from jaxcompat._adapters.lanes import first_lane
+from jaxcompat._adapters.active_lanes import first_lane
 from jaxcompat._adapters.types import Tracer
 from jaxcompat._errors import CheckError, InvalidTypeError
 from jaxcompat._state.failures import raised_in_callbacks

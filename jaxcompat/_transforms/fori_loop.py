@@ -16,6 +16,7 @@ from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state.arguments import check_function
 from jaxcompat._state.frames import as_arrays
 from jaxcompat._transforms.eager import transaction
+from jaxcompat._transforms.idle_lanes import in_active_lanes
 from jaxcompat._transforms.loop_body import trace_body
 from jaxcompat._transforms.progress import ProgressBar, check_pbar
 from jaxcompat._transforms.staged import Pure, run_staged
@@ -41,7 +42,10 @@ def _fori(
 
     loop = lower, (written, init)
     if options.length is None:
-        return jax.lax.while_loop(lambda loop: loop[0] < upper, step, loop)[1]
+        running = lambda loop: loop[0] < upper
+        guarded = lambda loop: in_active_lanes(running(loop), step, loop)
+        has_checks = pure[0].has_checks or options.pbar is not None
+        return jax.lax.while_loop(running, guarded if has_checks else step, loop)[1]
     lax_scan = scanner(pure[0].has_effects or options.pbar is not None)
     body = lambda loop, _: (step(loop), None)
     return lax_scan(body, loop, None, options.length, unroll=options.unroll)[0][1]
@@ -84,4 +88,6 @@ def fori_loop(
     unroll = 1 if unroll is None else unroll
     options = _Options(length, unroll, type(unroll), pbar)
     operands = lower, upper, body.init
-    return run_staged(_fori, [body.program], options, *operands, promoted=body.promoted)
+    return run_staged(
+        _fori, [body.program], options, *operands, promoted=body.promoted, has_bar=pbar is not None
+    )

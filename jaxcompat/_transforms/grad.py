@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax.tree_util import tree_leaves
 
+from jaxcompat._adapters.leaks import no_false_leaks_backward
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
 from jaxcompat._state.arguments import as_tuple, check_function, name_of
@@ -61,10 +62,11 @@ def value_and_grad(
                     f"With has_aux=True, {name_of(fun)} must return a pair (value, aux)."
                 )
             value, aux = out if has_aux else (out, None)
-            return value, (aux, new)
+            return marked(value), (aux, new)
 
         both = jax.value_and_grad(pure, (0, 1), True, holomorphic, allow_int)
-        (value, (aux, new)), (by_state, by_arg) = both(values, {i: args[i] for i in positions})
+        with no_false_leaks_backward() as marked:
+            (value, (aux, new)), (by_state, by_arg) = both(values, {i: args[i] for i in positions})
         writes.commit(new)
         by_cell = dict(zip(cells, by_state, strict=True))
         state_grads = structure.unflatten([by_cell[state._cell] for state in states])

@@ -97,7 +97,10 @@ def _loop(transform: str, f: Callable[..., Any], init: Any, xs: Any, options: _O
 
     body = trace_body(transform, f, init, lambda c: (c, x) if options.has_carry else x, carry_of)
     options = options._replace(length=length, unroll_type=type(options.unroll))
-    return run_staged(_scan, [body.program], options, body.init, xs, promoted=body.promoted)
+    has_bar = options.pbar is not None
+    return run_staged(
+        _scan, [body.program], options, body.init, xs, promoted=body.promoted, has_bar=has_bar
+    )
 
 
 def scan(

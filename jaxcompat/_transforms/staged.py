@@ -15,7 +15,9 @@ from typing import Any
 import jax
 from jax.tree_util import tree_leaves
 
+from jaxcompat._adapters.active_lanes import uses_first_lane
 from jaxcompat._adapters.dispatch import safe_outputs
+from jaxcompat._adapters.leaks import no_false_leaks
 from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._adapters.trace_stack import staging_trace
 from jaxcompat._state import access
@@ -32,6 +34,11 @@ class Pure:
     def __init__(self, program: Program, written: list[Cell], read: dict[Cell, Any]) -> None:
         self._program, self._written, self._read = program, written, read
         self.has_effects = bool(program.jaxpr.effects)
+
+    @property
+    def has_checks(self) -> bool:
+        """Whether it holds a `jit_error_if` or a progress bar, which look at every lane."""
+        return self.has_effects and uses_first_lane(self._program.jaxpr)
 
     def __call__(self, carried: list[Any], *args: Any) -> tuple[list[Any], Any]:
         values = {**self._read, **dict(zip(self._written, carried, strict=True))}
@@ -65,6 +72,7 @@ def run_staged(
     options: Hashable,
     *operands: Any,
     promoted: Mapping[Cell, Any] | None = None,
+    has_bar: bool = False,
 ) -> Any:
     """Read the states, call the runner, write the states. `promoted` overrides first values."""
     written = written_cells(programs)
@@ -77,7 +85,8 @@ def run_staged(
     else:
         run = functools.partial(_run, programs, runner, options)
     first, constants = [values[c] for c in written], [values[c] for c in _read_cells(programs)]
-    new, out = _with_jit_enabled(run, first, constants, *operands)
+    with no_false_leaks(has_bar or any(program.jaxpr.effects for program in programs)):
+        new, out = _with_jit_enabled(run, first, constants, *operands)
     split = {c for c in written if all(c in p.split for p in programs if c in p.written)}
     access.write(written, new, split)
     return out

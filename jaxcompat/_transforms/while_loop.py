@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxcompat._adapters.lanes import first_lane
+from jaxcompat._adapters.active_lanes import first_lane
 from jaxcompat._adapters.loops import scanner
 from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._adapters.trace_stack import is_tracing
@@ -18,15 +18,32 @@ from jaxcompat._state.frames import as_arrays
 from jaxcompat._transforms.agreement import show, type_from_avals
 from jaxcompat._transforms.blocks import block_size, recomputed
 from jaxcompat._transforms.eager import transaction
+from jaxcompat._transforms.idle_lanes import in_active_lanes
 from jaxcompat._transforms.loop_body import trace_body
 from jaxcompat._transforms.staged import PROGRAMS, Pure, Runner, run_staged
 
 
 def _while(pure: list[Pure], options: None, written: list[Any], init: Any) -> Any:
     test, step = pure
-    return jax.lax.while_loop(
-        lambda both: test(*both)[1], lambda both: step(*both), (written, init)
-    )
+    if not (test.has_checks or step.has_checks):
+        return jax.lax.while_loop(
+            lambda both: test(*both)[1], lambda both: step(*both), (written, init)
+        )
+    loop = test(written, init)[1], (written, init)
+    return jax.lax.while_loop(lambda loop: loop[0], lambda loop: _advance(pure, *loop), loop)[1]
+
+
+def _advance(pure: list[Pure], running: Any, both: Any) -> Any:
+    """Take one step. Returns whether to take another, and the new states and carry."""
+    test, step = pure
+
+    def step_and_test() -> Any:
+        new = step(*both)
+        return test(*new)[1], new
+
+    if test.has_checks or step.has_checks:
+        return in_active_lanes(running, step_and_test)
+    return step_and_test()
 
 
 def _bounded_while(
@@ -37,9 +54,9 @@ def _bounded_while(
     lax_scan = scanner(test.has_effects or step.has_effects)
 
     def one_step(loop: Any) -> Any:
-        _, steps, both = loop
-        both = step(*both)
-        return test(*both)[1] & (steps + 1 < max_steps), steps + 1, both
+        running, steps, both = loop
+        running, both = _advance(pure, running, both)
+        return running & (steps + 1 < max_steps), steps + 1, both
 
     def up_to(length: int, loop: Any) -> Any:
         size = block_size(length, base)

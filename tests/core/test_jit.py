@@ -307,3 +307,9 @@ def test_bad_options_are_refused_at_once():
         jc.jit(lambda x: x, static_argnums=0, donate_argnames="x")
     with pytest.raises(ValueError, match="donate_argnums has 3"):
         jc.jit(lambda x: x, donate_argnums=3)
+
+
+def test_an_inlined_function_may_return_the_value_that_it_writes():
+    model = Counter()
+    assert jc.jit(lambda x: jc.jit(model.add, inline=True)(x) * 2)(3.0) == 6
+    assert model.total.value == 3

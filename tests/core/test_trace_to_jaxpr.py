@@ -81,7 +81,8 @@ import jaxcompat
 print(jaxcompat.jax_version)
 print([m for m in sys.modules if m.startswith(("tqdm", "jaxcompat._check"))])
 [getattr(jaxcompat, name) for name in jaxcompat.__all__]
-print(dict(jax.config.values) == settings, xla_bridge._backends)
+# A module of JAX may define further options when it is imported.
+print({name: jax.config.values[name] for name in settings} == settings, xla_bridge._backends)
 """
 
 

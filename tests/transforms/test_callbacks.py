@@ -57,9 +57,32 @@ def test_a_check_in_a_loop_survives_grad(loop):
         return 2 * x
 
     slope = jc.jit(jc.grad(lambda x: loop(f, x)))
-    assert slope(1.0) == jax.grad(lambda x: loop(lambda x: 2 * x, x))(1.0)
+    with jax.checking_leaks():
+        assert slope(1.0) == jax.grad(lambda x: loop(lambda x: 2 * x, x))(1.0)
     with pytest.raises(jc.CheckError, match="negative"):
         slope(-1.0)
+
+
+@pytest.mark.parametrize("wrap", [jc.jit, jc.StatefulFunction, jc.checkpoint])
+def test_a_loop_with_a_callback_is_no_leak_and_hides_none(wrap):
+    def step(x, _):
+        jax.debug.callback(lambda x: None, x)
+        return x * x, None
+
+    power = wrap(lambda x: jc.scan(step, x, length=2)[0])
+
+    def reports_a_leak(grad, f):
+        kept = []
+        try:
+            grad(lambda x: (kept.append(x), f(x))[1])(2.0)
+        except Exception as error:
+            return "Leaked" in str(error)
+        return False
+
+    with jax.checking_leaks():
+        assert jc.grad(power)(2.0) == 4 * 2**3
+        assert jax.jacfwd(jc.grad(power))(2.0) == 12 * 2**2
+        assert reports_a_leak(jc.grad, power) == reports_a_leak(jax.grad, jnp.sin)
 
 
 def test_a_check_with_no_output_to_wait_for_still_raises():
@@ -127,7 +150,8 @@ def test_the_bar_moves_as_often_as_asked_and_ends_full(options, carries):
 )
 def test_one_bar_in_every_loop_and_under_every_transform(run):
     shown = Shown(freq=5)
-    run(shown.bar)
+    with jax.checking_leaks():
+        run(shown.bar)
     assert (shown.carries, len(shown.finished_bars())) == ([5, 10], 1)
 
 

@@ -6,7 +6,7 @@ from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import jaxcompat as jc
-from tests.helpers import OURS, assert_close
+from tests.helpers import OURS, assert_close, key_bits
 
 ROWS = np.arange(2.0 * jax.device_count() * 3, dtype="f").reshape(-1, 3) / 10
 
@@ -106,3 +106,17 @@ def test_a_state_may_be_read_inside_shard_map():
         assert_close(f(ROWS), value * ROWS)
     with pytest.raises(jc.TraceContextError, match="'scale'"):
         jc.jit(over(lambda x: (setattr(scale, "value", x), x)[1]))(ROWS)
+
+
+def test_a_checked_branch_may_return_sharded_arrays_and_keys(mesh):
+    keys = placed(mesh, jax.random.split(jax.random.key(0), len(ROWS)), "x")
+    rows = jc.State(placed(mesh, ROWS, "x"))
+
+    def double(keys):
+        jc.jit_error_if(rows.value < 0, "negative")
+        rows.value *= 2
+        return keys
+
+    assert key_bits(jc.cond(True, double, lambda keys: keys, keys)) == key_bits(keys)
+    assert_close(rows.value, 2 * ROWS)
+    assert is_placed(rows.value, mesh, "x")
