@@ -11,7 +11,7 @@ names       `flags:home`. `w` warns, `m` is a module, `b` is imported there only
 members     the attributes of the class at a home
 signatures  the parameters of the callable at a home, as `Signature` reads them
 hints       the names that a deprecation notice mentions
-versions    the JSON value of a constant that code may test, such as `jax.__version_info__`
+versions    the JSON value of a constant that code may test, such as the version tuple
 ours        empty; an entry says that this name of jaxcompat's works there
 """
 

@@ -14,8 +14,9 @@ from jaxcompat._adapters.trace_stack import current_trace, is_tracing, staging_t
 from jaxcompat._adapters.types import Tracer
 from jaxcompat._errors import StaleStateWarning
 from jaxcompat._state import salt
+from jaxcompat._state.arrays import as_array
 from jaxcompat._state.cell import UNSET, Cell, user_frame
-from jaxcompat._state.frames import Frame, Level, Slot, as_array, lost_write, thread
+from jaxcompat._state.frames import Frame, Level, Slot, lost_write, thread
 
 
 def adopt(cell: Cell, value: Any) -> None:
@@ -59,7 +60,7 @@ def write(cells: Sequence[Cell], values: Sequence[Any], split: Container[Cell] =
 
 def _settle(level: Level, trace: object) -> None:
     """Look for edits to lent containers, if the transforms that borrowed them have ended."""
-    if trace == (level.home if isinstance(level, Frame) else None):
+    if trace == level.home:
         level.settle_loans()
 
 

@@ -82,9 +82,8 @@ def select(fun: Callable[..., Any], option: str, numbers: Numbers, names: Names)
     kinds = {p.kind for p in parameters}
     positional = [p for p in parameters if p.kind in _POSITIONAL]
     for number in chosen:
-        if _Parameter.VAR_POSITIONAL not in kinds and not -len(positional) <= number < len(
-            positional
-        ):
+        in_range = -len(positional) <= number < len(positional)
+        if not in_range and _Parameter.VAR_POSITIONAL not in kinds:
             raise InvalidValueError(
                 f"{option}_argnums has {number}, which is out of range: {name_of(fun)} takes "
                 f"{len(positional)} positional arguments."
@@ -139,7 +138,7 @@ class Call:
         avals = list(map(aval_or_none, leaves))
         self.objects = {i: leaves[i] for i, aval in enumerate(avals) if aval is None}
         paths: dict[int, Any] = {}
-        if self.objects:
+        if self.objects:  # Their paths are in `fixed`, which is compared without the tree.
             with_paths = tree_flatten_with_path((tuple(args), dict(kwargs)))[0]
             paths = {i: tuple(with_paths[i][0]) for i in self.objects}
             for i, obj in self.objects.items():

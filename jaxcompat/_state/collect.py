@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any, TypeVar, overload
 
-from jax.tree_util import tree_flatten, tree_map
+from jax.tree_util import tree_flatten
 
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
+from jaxcompat._state.arrays import new_containers
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.state import State, StateBase
 from jaxcompat._state.walking import walk
@@ -55,7 +56,7 @@ def cells_of(tree: Any, what: str) -> list[Cell]:
 def get_values(tree: Any) -> Any:
     """The same pytree with each State replaced by its value, in containers of its own."""
     leaves, structure = flatten_states(tree, "The argument of get_values")
-    values = [s.value if s._is_static else tree_map(lambda x: x, s.value) for s in leaves]
+    values = [s.value if s._is_static else new_containers(s.value) for s in leaves]
     return structure.unflatten(values)
 
 
@@ -71,4 +72,4 @@ def set_values(tree: Any, values: Any) -> None:
         ) from None
     boxed = [state._boxed(value) for state, value in zip(leaves, matched, strict=True)]
     # Containers are copied, or a later edit in place would reach the caller's snapshot.
-    access.write([state._cell for state in leaves], [tree_map(lambda x: x, v) for v in boxed])
+    access.write([state._cell for state in leaves], list(map(new_containers, boxed)))

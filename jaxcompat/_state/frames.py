@@ -14,13 +14,11 @@ import threading
 from collections.abc import Callable, Container, Sequence
 from typing import Any, TypeVar
 
-import jax
-import jax.numpy as jnp
-from jax.tree_util import tree_flatten, tree_leaves, tree_map
+from jax.tree_util import tree_flatten, tree_leaves
 
-from jaxcompat._adapters.abstract import aval_or_none
 from jaxcompat._adapters.trace_stack import Token, current_trace
-from jaxcompat._errors import InvalidTypeError, TraceContextError
+from jaxcompat._errors import TraceContextError
+from jaxcompat._state.arrays import are_arrays, array_types, as_array, leaf_avals
 from jaxcompat._state.cell import UNSET, Cell, assign
 
 F = TypeVar("F", bound="Frame")
@@ -57,44 +55,6 @@ class Slot:
         return self.split and not self.assigned
 
 
-def leaf_avals(cell: Cell, leaves: Sequence[Any]) -> list[Any]:
-    avals = list(map(aval_or_none, leaves))
-    for index, aval in enumerate(avals):
-        if aval is None:
-            leaf = leaves[index]
-            raise InvalidTypeError(
-                f"{cell.label} holds a value of type {type(leaf).__name__}, which is not an "
-                "array. A State holds a pytree of arrays and numbers: put other values in a "
-                "StaticState."
-            )
-    return avals
-
-
-# `isinstance(x, jax.Array)` is slow, so the classes that have passed it are remembered.
-_array_types: set[type] = set()
-
-
-def are_arrays(leaves: Sequence[Any]) -> bool:
-    for leaf in leaves:
-        if type(leaf) not in _array_types:
-            if not isinstance(leaf, jax.Array):
-                return False
-            _array_types.add(type(leaf))
-    return True
-
-
-def as_array(leaf: Any) -> Any:
-    """What `jit` would make of a Python number or a NumPy array."""
-    if are_arrays([leaf]):
-        return leaf
-    with jax.ensure_compile_time_eval():
-        return jnp.asarray(leaf)
-
-
-def as_arrays(tree: Any) -> Any:
-    return tree_map(lambda x: x if aval_or_none(x) is None else as_array(x), tree)
-
-
 def outlived(cell: Cell) -> TraceContextError:
     return TraceContextError(
         f"{cell.label} was made inside a transformed function and outlives it, so its value "
@@ -107,6 +67,7 @@ class Level:
     """What a frame and a thread's root have in common."""
 
     def __init__(self) -> None:
+        self.home: Token = None  # The JAX transform that this level began under.
         self.tracing: Frame | None = None  # The innermost frame that is building a jaxpr.
         self.trackers: list[Callable[[Cell, bool], None]] = []
         self.loans: dict[Cell, Slot] = {}  # Containers that were read under a bare transform.
@@ -166,6 +127,7 @@ class Frame(Level):
         self.parent: Level = thread.top
         self.tracing = self.parent.tracing
         self.home = current_trace()
+        self._peek_outside: Callable[[Cell], Any] = self.parent.peek
         self.slots: dict[Cell, Slot] = {}  # In order of first touch.
         self.made: dict[Cell, Slot] = {}
         self.on_exit: list[Callable[[], None]] = []
@@ -186,7 +148,7 @@ class Frame(Level):
     def first_slot(self, cell: Cell) -> Slot:
         """The slot for a cell that this frame has not touched before."""
         value = self.parent.load(cell)
-        if type(value) in _array_types:
+        if type(value) in array_types:
             return Slot([value], _LEAF)
         leaves, tree = tree_flatten(value)
         if not are_arrays(leaves):
@@ -209,13 +171,13 @@ class Frame(Level):
         self._refuse_survivors()
         written = {cell: slot for cell, slot in self.slots.items() if slot.is_written()}
         for cell, slot in written.items():
-            if type(slot.value) not in _array_types and not are_arrays(tree_leaves(slot.value)):
+            if type(slot.value) not in array_types and not are_arrays(tree_leaves(slot.value)):
                 leaf_avals(cell, tree_leaves(slot.value))
         return written
 
     def peek(self, cell: Cell) -> Any:
         slot = self.slots.get(cell) or self.made.get(cell)
-        return self.parent.peek(cell) if slot is None else slot.value
+        return self._peek_outside(cell) if slot is None else slot.value
 
     def adopt(self, cell: Cell, value: Any) -> None:
         slot = self.made[cell] = Slot(*tree_flatten(None))

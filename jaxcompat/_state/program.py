@@ -21,8 +21,9 @@ from jaxcompat._adapters.types import eval_jaxpr
 from jaxcompat._errors import InvalidTypeError
 from jaxcompat._state import salt
 from jaxcompat._state.arguments import Call, name_of
+from jaxcompat._state.arrays import leaf_avals
 from jaxcompat._state.cell import PACKAGE, Cell
-from jaxcompat._state.frames import Frame, Slot, leaf_avals, thread
+from jaxcompat._state.frames import Frame, Slot, thread
 from jaxcompat._state.walking import Holder
 
 ValueType = tuple[Any, list[Any]]
@@ -42,10 +43,6 @@ class Program:
     before: dict[Cell, ValueType]  # Each cell that was touched, in order of first touch.
     written: dict[Cell, Any]  # The structure of each new value.
     split: frozenset[Cell]  # The keys that were only advanced.
-
-    @functools.cached_property
-    def read_only(self) -> list[Cell]:
-        return [cell for cell in self.before if cell not in self.written]
 
     def fits(self, peek: Callable[[Cell], Any]) -> bool:
         """Whether the states have the types, and StaticStates the values, that were traced."""
@@ -102,10 +99,6 @@ class _TracingFrame(Frame):
         self.before: dict[Cell, ValueType] = {}
         self._new_input = new_input
         self._peek_outside = peek
-
-    def peek(self, cell: Cell) -> Any:
-        slot = self.slots.get(cell) or self.made.get(cell)
-        return self._peek_outside(cell) if slot is None else slot.value
 
     def first_slot(self, cell: Cell) -> Slot:
         tree, avals = self.before[cell] = type_of(cell, self._peek_outside(cell))

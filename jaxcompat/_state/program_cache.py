@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
+from jaxcompat._adapters.trace_caches import cache_epoch
 from jaxcompat._adapters.trace_stack import current_trace
 from jaxcompat._adapters.tracing import AxisNames
 from jaxcompat._adapters.types import Tracer
@@ -46,7 +47,7 @@ class ProgramCache(WeakCache[Program]):
             if _fits(program, peek):
                 return program
         program = trace(fun, call, traced_for, peek, abstracted_axes)
-        referents += [cell.owner() for cell in program.before]
+        referents += [cache_epoch(), *(cell.owner() for cell in program.before)]
         if all(referent is not None for referent in referents):
             self._keep(key, program, referents)
         return program

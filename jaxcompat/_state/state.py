@@ -5,10 +5,9 @@ from __future__ import annotations
 import copy
 from typing import Any, ClassVar, Generic, TypeVar
 
-from jax.tree_util import tree_map
-
 from jaxcompat._errors import InvalidTypeError, TraceContextError
 from jaxcompat._state import access, storage
+from jaxcompat._state.arrays import new_containers
 from jaxcompat._state.cell import Cell, Label, user_frame
 from jaxcompat._state.frames import thread
 from jaxcompat._state.keys import Static, checked_key
@@ -79,7 +78,7 @@ class StateBase(Holder, Generic[T]):
         twin = object.__new__(type(self))
         value = self._held_value()
         if not self._is_static:
-            value = tree_map(lambda leaf: leaf, value)
+            value = new_containers(value)
         twin._become(value, self.name, attributes(self))
         return twin
 

@@ -14,9 +14,9 @@ from jaxcompat._adapters.tracing import AxisNames, require_abstracted_axes
 from jaxcompat._errors import InvalidTypeError, InvalidValueError, TraceContextError
 from jaxcompat._state import access
 from jaxcompat._state.arguments import Call, Names, Numbers, check_function, name_of, select
+from jaxcompat._state.arrays import as_arrays
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.failures import awaited
-from jaxcompat._state.frames import as_arrays
 from jaxcompat._state.program import Program
 from jaxcompat._state.program_cache import ProgramCache
 from jaxcompat._state.state import State

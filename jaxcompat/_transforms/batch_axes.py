@@ -9,9 +9,9 @@ from jax.tree_util import keystr, tree_flatten_with_path, tree_leaves, tree_map
 
 from jaxcompat._adapters.abstract import aval_or_none
 from jaxcompat._errors import BatchAxisError, InvalidTypeError, InvalidValueError
+from jaxcompat._state.arrays import leaf_avals
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.collect import cells_of
-from jaxcompat._state.frames import leaf_avals
 
 
 def state_axes(spec: Any, option: str) -> dict[Cell, int | None]:

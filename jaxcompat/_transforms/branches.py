@@ -14,7 +14,8 @@ from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._adapters.types import Tracer
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state.arguments import Call, check_function
-from jaxcompat._state.frames import as_arrays, thread
+from jaxcompat._state.arrays import as_arrays
+from jaxcompat._state.frames import thread
 from jaxcompat._state.program import type_of
 from jaxcompat._transforms.agreement import require_same_type, type_from_avals, types_after
 from jaxcompat._transforms.eager import transaction

@@ -11,8 +11,9 @@ from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._adapters.trace_stack import is_tracing, staging_trace
 from jaxcompat._state import access
 from jaxcompat._state.arguments import Call
+from jaxcompat._state.arrays import as_arrays
 from jaxcompat._state.cell import assign
-from jaxcompat._state.frames import as_arrays, thread
+from jaxcompat._state.frames import thread
 from jaxcompat._state.program import Program
 from jaxcompat._state.program_cache import ProgramCache, closes_over_tracer
 from jaxcompat._state.weak_cache import WeakCache

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from jaxcompat._state import access
+from jaxcompat._state.arrays import as_arrays
 from jaxcompat._state.cell import Cell
-from jaxcompat._state.frames import Frame, as_arrays
+from jaxcompat._state.frames import Frame
 from jaxcompat._state.program import refuse_returned_states
 
 

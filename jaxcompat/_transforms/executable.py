@@ -61,7 +61,7 @@ class Executable:
 
     def __init__(self, program: Program, call: Call, options: JitOptions) -> None:
         self.written = list(program.written)
-        read = [cell for cell in program.read_only if not cell.is_static]
+        read = [c for c in program.before if c not in program.written and not c.is_static]
         cells = self.cells = self.written + read
         self.guards = [
             (cell, tree.unflatten([]).key)

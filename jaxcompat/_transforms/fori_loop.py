@@ -14,7 +14,7 @@ from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._adapters.types import Tracer, typeof
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state.arguments import check_function
-from jaxcompat._state.frames import as_arrays
+from jaxcompat._state.arrays import as_arrays
 from jaxcompat._transforms.eager import transaction
 from jaxcompat._transforms.idle_lanes import in_active_lanes
 from jaxcompat._transforms.loop_body import trace_body
@@ -40,9 +40,11 @@ def _fori(
             options.pbar._report(done, done + 1, total, value, None)
         return i + 1, (written, value)
 
+    def running(loop: Any) -> Any:
+        return loop[0] < upper
+
     loop = lower, (written, init)
     if options.length is None:
-        running = lambda loop: loop[0] < upper
         guarded = lambda loop: in_active_lanes(running(loop), step, loop)
         has_checks = pure[0].has_checks or options.pbar is not None
         return jax.lax.while_loop(running, guarded if has_checks else step, loop)[1]

@@ -13,7 +13,7 @@ from jaxcompat._adapters.loops import scanner
 from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._errors import InvalidTypeError
 from jaxcompat._state.arguments import check_function, checked_count, name_of
-from jaxcompat._state.frames import as_arrays
+from jaxcompat._state.arrays import as_arrays
 from jaxcompat._transforms.blocks import Blocks, Step
 from jaxcompat._transforms.eager import transaction
 from jaxcompat._transforms.loop_body import rows_of, trace_body

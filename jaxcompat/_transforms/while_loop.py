@@ -14,7 +14,7 @@ from jaxcompat._adapters.trace_caches import jit_is_disabled
 from jaxcompat._adapters.trace_stack import is_tracing
 from jaxcompat._errors import InvalidTypeError, TraceContextError
 from jaxcompat._state.arguments import Call, check_function, checked_count, name_of
-from jaxcompat._state.frames import as_arrays
+from jaxcompat._state.arrays import as_arrays
 from jaxcompat._transforms.agreement import show, type_from_avals
 from jaxcompat._transforms.blocks import block_size, recomputed
 from jaxcompat._transforms.eager import transaction

@@ -248,3 +248,18 @@ def test_a_function_that_closes_over_a_tracer_is_traced_once_and_forgotten():
     with jax.checking_leaks():
         assert [jc.jit(outer)(1.0), len(body.runs)] == [4, 1]
         assert [jc.jit(outer)(2.0), jax.grad(outer)(3.0)] == [8, 4]
+
+
+def test_clearing_the_caches_of_jax_clears_ours():
+    total, plain = jc.State(0.0), {"step": 1.0}
+
+    def add():
+        total.value += plain["step"]
+
+    calls = [jc.jit(add), jc.StatefulFunction(add), lambda: jc.for_loop(add, length=1)]
+    for step in (1.0, 10.0, 100.0):
+        plain["step"] = step
+        jax.clear_caches()
+        for call in calls * 2:
+            call()
+    assert total.value == 6 * 111
