@@ -15,7 +15,7 @@ Results = Mapping[tuple[str, str], dict[str, Any]]
 _PAGE = """# Support
 
 `nox -s report` writes this page from `matrix/results/`, where each run of the whole suite records
-itself. Warnings are errors, and a test is skipped only for a limit of that JAX or its backend.
+itself. Warnings are errors.
 
 {summary}
 
@@ -25,6 +25,10 @@ Each release has the dependencies of its day. A row that ends in `-py…` has an
 that ends in `-latest` has the newest dependencies.
 
 {runs}
+
+A test is skipped only where that JAX or its backend lacks what it needs: Explicit mesh axes, random
+numbers along one, references (`jax.new_ref`), XLA's memory analysis, or a `cond` in `shard_map`.
+The tests that compare the scanner's data with the installed JAX need a release of the matrix.
 
 ## Features
 

@@ -1,20 +1,36 @@
 import gc
 import os
+import subprocess
+import sys
 import time
 
 import pytest
 
+STARTED = time.monotonic()
+
+
+def known_to_xla(*flags):
+    """XLA aborts on a flag that it does not know, so it is asked for its list first."""
+    listing = subprocess.run(
+        [sys.executable, "-c", "import jax; jax.devices()"],
+        env=os.environ | {"XLA_FLAGS": "--help", "JAX_PLATFORMS": "cpu"},
+        capture_output=True,
+    ).stderr.decode(errors="replace")
+    return [flag for flag in flags if flag.partition("=")[0] + "=" in listing]
+
+
 # These must be set before JAX is imported.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# The programs are tiny and run once, so making their machine code is most of the suite's time.
+QUICK = known_to_xla(
+    "--xla_cpu_parallel_codegen_split_count=1", "--xla_cpu_use_fusion_emitters=false"
+)
 os.environ["XLA_FLAGS"] = " ".join(
-    ["--xla_force_host_platform_device_count=4", os.environ.get("XLA_FLAGS", "")]
+    ["--xla_force_host_platform_device_count=4", *QUICK, os.environ.get("XLA_FLAGS", "")]
 ).strip()
-# The programs are tiny and run once, so optimising their machine code is most of the suite's time.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 # A GPU would otherwise multiply float32 matrices in TF32, to three digits.
 os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "float32")
-
-STARTED = time.monotonic()
 
 
 def pytest_addoption(parser):

@@ -30,7 +30,7 @@ _NO_OPERAND: Any = object()
 
 def _cond(pure: list[Pure], options: None, written: list[Any], pred: Any, arrays: Any) -> Any:
     if any(branch.has_checks for branch in pure):
-        return _switch(pure, options, written, jnp.int32(pred == 0), arrays)
+        return _switch(pure, options, written, jnp.int32(jnp.logical_not(pred)), arrays)
     return jax.lax.cond(pred, pure[0], pure[1], written, arrays)
 
 

@@ -1,5 +1,7 @@
 """Under `vmap`, a check fails only in a lane that the Python loop would have brought to it."""
 
+import io
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -118,3 +120,15 @@ def test_checks_work_inside_shard_map(name):
     except NotImplementedError:
         pytest.skip("this JAX's shard_map cannot check a branch")
     assert_close(sharded(GUARDED[name])(xs), np.array([by_python(name, x)[0] for x in xs]))
+
+
+def test_checks_and_bars_need_no_implicit_promotion():
+    def f(x):
+        x = jc.cond(x >= 0, root, jnp.negative, x)
+        bar = jc.ProgressBar(file=io.StringIO())
+        x = jc.fori_loop(0, steps(x), lambda i, x: lower(x), x, pbar=bar)
+        return BRANCHES["ifelse"](LOOPS["bounded"](x + 2))
+
+    xs = np.float32([-1.5, 3])
+    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        assert_close(jc.jit(jc.vmap(f))(xs), np.array([0.5, 1]))
