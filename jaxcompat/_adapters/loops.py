@@ -6,10 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax.tree_util import tree_leaves, tree_map, tree_structure, tree_unflatten
+from jax.tree_util import tree_map, tree_unflatten
 
 from jaxcompat._adapters.abstract import zeros_of
 from jaxcompat._adapters.probe import find
+from jaxcompat._adapters.tracing import trace_closure
 from jaxcompat._adapters.types import eval_jaxpr
 
 Scan = Callable[..., tuple[Any, Any]]
@@ -25,12 +26,10 @@ def _opaque_scan(step: Callable[..., Any], init: Any, xs: Any, length: int, **ho
 
     def opaque(flagged: Any, x: Any) -> tuple[Any, Any]:
         always, carry = flagged
-        closed, shapes = jax.make_jaxpr(step, return_shape=True)(carry, x)
-        tree = tree_structure(shapes)
+        closed, tree = trace_closure(lambda: step(carry, x))
 
         def run() -> Any:
-            results = eval_jaxpr(closed.jaxpr, closed.consts, *tree_leaves((carry, x)))
-            return tree_unflatten(tree, results)
+            return tree_unflatten(tree, eval_jaxpr(closed.jaxpr, closed.consts))
 
         def skip() -> Any:
             return carry, tree_map(zeros_of, tree_unflatten(tree, closed.out_avals)[1])

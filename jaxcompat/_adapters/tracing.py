@@ -111,3 +111,18 @@ def trace_to_jaxpr(
     _trace(infer, in_avals, debug_info)
     with _dynamic_shapes(True):
         return _trace_typed(fun, in_types[0], debug_info)
+
+
+def trace_closure(fun: Callable[[], Any]) -> tuple[Any, Any]:
+    """A jaxpr whose constants are all that `fun` closes over, and the structure of its output.
+
+    On 0.4.27 `jax.make_jaxpr` would make inputs of the tracers, and not say which they were.
+    """
+    trees = []
+
+    def flat() -> list[Any]:
+        leaves, tree = jax.tree_util.tree_flatten(fun())
+        trees.append(tree)
+        return leaves
+
+    return trace_to_jaxpr(flat, []), trees[0]

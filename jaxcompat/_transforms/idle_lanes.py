@@ -7,22 +7,21 @@ repeat the work of an active lane, and a branch that no lane takes is skipped.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax.tree_util import tree_structure, tree_unflatten
+from jax.tree_util import tree_unflatten
 
 from jaxcompat._adapters.abstract import zeros_of
 from jaxcompat._adapters.active_lanes import fill_idle_lanes, first_lane
+from jaxcompat._adapters.tracing import trace_closure
 from jaxcompat._adapters.types import eval_jaxpr
 
 
 def in_active_lanes(active: Any, fun: Callable[..., Any], *args: Any) -> Any:
     """`fun(*args)` in the lanes where `active` holds, and something of that type in the others."""
-    # With no arguments, all that may differ between lanes is among the constants.
-    closed, shapes = jax.make_jaxpr(functools.partial(fun, *args), return_shape=True)()
+    closed, tree = trace_closure(lambda: fun(*args))
     consts = list(closed.consts)
     arrays = [i for i, const in enumerate(consts) if isinstance(const, jax.Array)]
     for i, const in zip(arrays, fill_idle_lanes(active, [consts[i] for i in arrays]), strict=True):
@@ -32,4 +31,4 @@ def in_active_lanes(active: Any, fun: Callable[..., Any], *args: Any) -> Any:
         lambda: eval_jaxpr(closed.jaxpr, consts),
         lambda: list(map(zeros_of, closed.out_avals)),
     )
-    return tree_unflatten(tree_structure(shapes), results)
+    return tree_unflatten(tree, results)
