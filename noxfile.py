@@ -58,7 +58,7 @@ def cpu(session: nox.Session, row: str) -> None:
 def gpu(session: nox.Session, row: str) -> None:
     """Run the suite on one release's CUDA build."""
     if not gpus.is_present():
-        session.error("There is no NVIDIA GPU here: `nvidia-smi -L` lists none. Use cpu().")
+        session.error("There is no NVIDIA GPU here: `nvidia-smi -L` lists none. Use cpu()")
     install.for_tests(session, ROWS[row], gpus.EXTRA)
     run_suite(session, "gpu", row)
 
