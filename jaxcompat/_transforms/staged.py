@@ -35,7 +35,7 @@ class Pure:
         self._program, self._written, self._read = program, written, read
         self.has_effects = bool(program.jaxpr.effects)
 
-    @property
+    @functools.cached_property
     def has_checks(self) -> bool:
         """Whether it holds a `jit_error_if` or a progress bar, which look at every lane."""
         return self.has_effects and uses_first_lane(self._program.jaxpr)
