@@ -28,7 +28,7 @@ that ends in `-latest` has the newest dependencies.
 
 A test is skipped only where that JAX or its backend lacks what it needs: Explicit mesh axes, random
 numbers along one, references (`jax.new_ref`), XLA's memory analysis, or a `cond` in `shard_map`.
-The tests that compare the scanner's data with the installed JAX need a release of the matrix.
+The tests that compare the scanner's data with the installed JAX fail on one that it lacks.
 
 ## Features
 

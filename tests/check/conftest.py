@@ -62,7 +62,10 @@ def broken(write, report):
 @pytest.fixture(scope="session")
 def installed():
     if jax.__version__ not in [release.jax for release in surface.RELEASES]:
-        pytest.skip("the data describes published releases, and this JAX is not among them")
+        pytest.fail(
+            f"The scanner's data lacks JAX {jax.__version__}. Install a release that is in "
+            "matrix/releases.toml, or add this one there and run `nox -s surface`."
+        )
     return jax.__version__
 
 
