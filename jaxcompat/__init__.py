@@ -19,25 +19,30 @@ from jaxcompat._lazy import lazy_names as _lazy_names
 from jaxcompat._state.collect import get_values, set_values, states
 from jaxcompat._state.random_state import RandomState
 from jaxcompat._state.state import State, StaticState
-from jaxcompat._state.stateful_function import StatefulFunction, make_jaxpr
 from jaxcompat._state.tracking import track_states
+from jaxcompat._tracing.stateful_function import StatefulFunction, make_jaxpr
 
 if _TYPE_CHECKING:
     from jaxcompat import core, ir, rules, sharding, util
-    from jaxcompat._adapters.callbacks import pure_callback
-    from jaxcompat._adapters.runtime import JaxRuntimeError, enable_x64, get_backend
+    from jaxcompat._adapters.core.runtime import JaxRuntimeError, enable_x64, get_backend
+    from jaxcompat._adapters.rules.pure_callback import pure_callback
     from jaxcompat._transforms.branches import cond, ifelse, switch
     from jaxcompat._transforms.checkpoint import checkpoint, remat
     from jaxcompat._transforms.error_if import jit_error_if
     from jaxcompat._transforms.eval_shape import eval_shape
-    from jaxcompat._transforms.fori_loop import fori_loop
     from jaxcompat._transforms.grad import grad, value_and_grad
-    from jaxcompat._transforms.jit import jit
-    from jaxcompat._transforms.map import map
-    from jaxcompat._transforms.progress import ProgressBar
-    from jaxcompat._transforms.scan import checkpointed_for_loop, checkpointed_scan, for_loop, scan
-    from jaxcompat._transforms.vmap import vmap
-    from jaxcompat._transforms.while_loop import bounded_while_loop, while_loop
+    from jaxcompat._transforms.jit.jit import jit
+    from jaxcompat._transforms.loops.fori_loop import fori_loop
+    from jaxcompat._transforms.loops.map import map
+    from jaxcompat._transforms.loops.progress import ProgressBar
+    from jaxcompat._transforms.loops.scan import (
+        checkpointed_for_loop,
+        checkpointed_scan,
+        for_loop,
+        scan,
+    )
+    from jaxcompat._transforms.loops.while_loop import bounded_while_loop, while_loop
+    from jaxcompat._transforms.vmap.vmap import vmap
 else:
     __getattr__, __dir__ = _lazy_names(globals())
 

@@ -8,20 +8,20 @@ from typing import Any
 
 _SUBMODULES = ("core", "ir", "rules", "sharding", "util")
 _NAMES = {
-    "_adapters.callbacks": ("pure_callback",),
-    "_adapters.runtime": ("JaxRuntimeError", "enable_x64", "get_backend"),
+    "_adapters.rules.pure_callback": ("pure_callback",),
+    "_adapters.core.runtime": ("JaxRuntimeError", "enable_x64", "get_backend"),
     "_transforms.branches": ("cond", "ifelse", "switch"),
     "_transforms.checkpoint": ("checkpoint", "remat"),
     "_transforms.error_if": ("jit_error_if",),
     "_transforms.eval_shape": ("eval_shape",),
-    "_transforms.fori_loop": ("fori_loop",),
+    "_transforms.loops.fori_loop": ("fori_loop",),
     "_transforms.grad": ("grad", "value_and_grad"),
-    "_transforms.jit": ("jit",),
-    "_transforms.map": ("map",),
-    "_transforms.progress": ("ProgressBar",),
-    "_transforms.scan": ("checkpointed_for_loop", "checkpointed_scan", "for_loop", "scan"),
-    "_transforms.vmap": ("vmap",),
-    "_transforms.while_loop": ("bounded_while_loop", "while_loop"),
+    "_transforms.jit.jit": ("jit",),
+    "_transforms.loops.map": ("map",),
+    "_transforms.loops.progress": ("ProgressBar",),
+    "_transforms.loops.scan": ("checkpointed_for_loop", "checkpointed_scan", "for_loop", "scan"),
+    "_transforms.vmap.vmap": ("vmap",),
+    "_transforms.loops.while_loop": ("bounded_while_loop", "while_loop"),
 }
 
 

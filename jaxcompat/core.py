@@ -1,8 +1,9 @@
 """JAX's core types, and the state of tracing."""
 
-from jaxcompat._adapters.axis_env import extend_axis_env
-from jaxcompat._adapters.ir_building import gensym
-from jaxcompat._adapters.names import (
+from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
+from jaxcompat._adapters.core.extend_axis_env import extend_axis_env
+from jaxcompat._adapters.core.opaque_trace_state import get_opaque_trace_state, trace_state_clean
+from jaxcompat._adapters.core.reexports import (
     AbstractValue,
     Atom,
     CallPrimitive,
@@ -23,11 +24,8 @@ from jaxcompat._adapters.names import (
     set_current_trace,
     take_current_trace,
 )
-from jaxcompat._adapters.primitives import unmapped_aval
-from jaxcompat._adapters.trace_token import get_opaque_trace_state, trace_state_clean
-from jaxcompat._adapters.tracing import trace_to_jaxpr
-from jaxcompat._adapters.types import (
-    ClosedJaxpr,
+from jaxcompat._adapters.core.trace_to_jaxpr import trace_to_jaxpr
+from jaxcompat._adapters.core.types import (
     DropVar,
     Jaxpr,
     JaxprEqn,
@@ -39,6 +37,8 @@ from jaxcompat._adapters.types import (
     eval_jaxpr,
     typeof,
 )
+from jaxcompat._adapters.ir.building import gensym
+from jaxcompat._adapters.rules.registration import unmapped_aval
 
 __all__ = [
     "AbstractValue",

@@ -1,7 +1,17 @@
 """Read, run, build and edit jaxprs."""
 
-from jaxcompat._adapters.debug_info import debug_info
-from jaxcompat._adapters.higher_order import (
+from jaxcompat._adapters.core.reexports import transformation_with_aux, user_context
+from jaxcompat._adapters.ir.building import (
+    dce_jaxpr,
+    new_eqns,
+    new_jaxpr,
+    new_var,
+    replace_eqns,
+    replace_subjaxprs,
+    wrap_init,
+)
+from jaxcompat._adapters.ir.debug_info import debug_info
+from jaxcompat._adapters.ir.primitives import (
     call_p,
     cond_p,
     custom_jvp_call_p,
@@ -13,16 +23,7 @@ from jaxcompat._adapters.higher_order import (
     while_p,
     xla_pmap_p,
 )
-from jaxcompat._adapters.ir_building import (
-    dce_jaxpr,
-    new_eqns,
-    new_jaxpr,
-    new_var,
-    replace_eqns,
-    replace_subjaxprs,
-    wrap_init,
-)
-from jaxcompat._adapters.ir_reading import (
+from jaxcompat._adapters.ir.reading import (
     bind,
     kind,
     literal_value,
@@ -31,7 +32,6 @@ from jaxcompat._adapters.ir_reading import (
     view,
     walk,
 )
-from jaxcompat._adapters.names import transformation_with_aux, user_context
 
 __all__ = [
     "bind",

@@ -1,13 +1,13 @@
 """Write primitives: their rules, their effects and their calls into compiled code."""
 
-from jaxcompat._adapters.ffi import (
+from jaxcompat._adapters.rules.ffi import (
     ffi_call,
     ffi_lowering,
     include_dir,
     pycapsule,
     register_ffi_target,
 )
-from jaxcompat._adapters.primitives import (
+from jaxcompat._adapters.rules.registration import (
     Zero,
     control_flow_allowed_effects,
     def_batching,
@@ -17,7 +17,7 @@ from jaxcompat._adapters.primitives import (
     register_lowering,
     zero_tangent,
 )
-from jaxcompat._adapters.shard_local import def_shard_local
+from jaxcompat._adapters.rules.shard_local import def_shard_local
 
 __all__ = [
     "Zero",

@@ -1,7 +1,6 @@
 """Meshes, shardings and `shard_map`."""
 
-from jaxcompat._adapters.manual import axis_size, pcast, pmap, pvary, shard_map
-from jaxcompat._adapters.meshes import (
+from jaxcompat._adapters.sharding.meshes import (
     AbstractMesh,
     AxisType,
     Mesh,
@@ -16,6 +15,7 @@ from jaxcompat._adapters.meshes import (
     set_mesh,
     use_abstract_mesh,
 )
+from jaxcompat._adapters.sharding.shard_map import axis_size, pcast, pmap, pvary, shard_map
 
 __all__ = [
     "AbstractMesh",

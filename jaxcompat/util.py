@@ -1,8 +1,13 @@
 """Helpers for sequences, trees, wrappers and tracebacks."""
 
-from jaxcompat._adapters.helpers import safe_map, safe_zip, split_list, unzip2, wraps
-from jaxcompat._adapters.tracebacks import register_exclusion
-from jaxcompat._adapters.trees import flatten_with_path, leaves_with_path, map_with_path, tree_map
+from jaxcompat._adapters.util.helpers import safe_map, safe_zip, split_list, unzip2, wraps
+from jaxcompat._adapters.util.tracebacks import register_exclusion
+from jaxcompat._adapters.util.trees import (
+    flatten_with_path,
+    leaves_with_path,
+    map_with_path,
+    tree_map,
+)
 
 __all__ = [
     "flatten_with_path",

@@ -45,7 +45,9 @@ def run(session: nox.Session) -> None:
 
 def _recording(session: nox.Session, release: Release) -> Recording:
     recording = _inspect(session, release, PROBE, UNDECLARED, [])
-    ours = _inspect(session, release, OURS, ["packaging"], sorted(PACKAGE.glob("_adapters/*.py")))
+    ours = _inspect(
+        session, release, OURS, ["packaging"], sorted(PACKAGE.glob("_adapters/**/*.py"))
+    )
     recording["ours"] = ours["ours"]
     recording["versions"] |= ours["versions"]
     for constant in "jax.__version__", "jaxcompat.jax_version":

@@ -9,10 +9,10 @@ import contextlib
 import functools
 import importlib
 import json
-import pkgutil
 import sys
 import warnings
 from importlib.machinery import SourceFileLoader
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -127,7 +127,11 @@ def fresh_import():
     for name in [name for name in sys.modules if name.partition(".")[0] == "jaxcompat"]:
         del sys.modules[name]
     jc = importlib.import_module("jaxcompat")
-    adapters = [f"_adapters.{m.name}" for m in pkgutil.iter_modules(jc._adapters.__path__)]
+    adapters = [
+        ".".join(path.relative_to(jc.__path__[0]).with_suffix("").parts)
+        for path in sorted(Path(jc._adapters.__path__[0]).rglob("[!_]*.py"))
+    ]
+    assert "_adapters.engine.nested_jit" in adapters
     for name in FACES + adapters:
         importlib.import_module(f"jaxcompat.{name}")
     for name in jc.__all__:

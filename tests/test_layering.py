@@ -8,6 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 FACES = ["core", "ir", "rules", "sharding", "util"]
+LAYERS = ["_adapters", "_state", "_tracing", "_transforms"]
 UNSTABLE = re.compile(
     r"(jaxlib|jax\.(_src|core|extend|interpreters|experimental|api_util|lib|util))(\.|$)"
 )
@@ -90,11 +91,11 @@ def test_adapters_reach_unstable_names_only_through_probes():
     """A plain import would break with a future JAX, and would escape the rehearsal."""
     version = {"jaxlib", "jaxlib.version", "jaxlib.version.__version__"}
     check = lambda source: unstable_names(source) - version
-    assert offenders(check, sources("jaxcompat/_adapters/*.py")) == {}
+    assert offenders(check, sources("jaxcompat/_adapters/**/*.py")) == {}
 
 
 def test_the_adapter_suite_and_the_examples_check_no_version():
-    assert offenders(version_checks, sources("tests/adapters/*.py", "examples/*.py")) == {}
+    assert offenders(version_checks, sources("tests/adapters/**/*.py", "examples/*.py")) == {}
 
 
 def test_examples_import_only_the_rule_tables_that_never_moved():
@@ -102,10 +103,9 @@ def test_examples_import_only_the_rule_tables_that_never_moved():
     assert offenders(check, sources("examples/*.py")) == {}
 
 
-@pytest.mark.parametrize(
-    ("layer", "above"), [("_adapters", ["_state", "_transforms"]), ("_state", ["_transforms"])]
-)
-def test_imports_point_one_way(layer, above):
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_one_way(layer):
+    above = LAYERS[LAYERS.index(layer) + 1 :]
     banned = re.compile(rf"jaxcompat\.({'|'.join([*above, *FACES, '_check', '_cli'])})\b")
     check = lambda source: set(filter(banned.match, names(source)))
     assert offenders(check, sources(f"jaxcompat/{layer}/**/*.py")) == {}
@@ -124,5 +124,5 @@ def test_public_modules_hold_only_imports(face):
 def test_the_adapter_suite_uses_every_export(face):
     (source,) = sources(f"jaxcompat/{face}.py").values()
     exports = {f"{face}.{name}" for name in ast.literal_eval(ast.parse(source).body[-1].value)}
-    used = {name for text in sources("tests/adapters/*.py").values() for name in names(text)}
+    used = {name for text in sources("tests/adapters/**/*.py").values() for name in names(text)}
     assert exports - used == set()

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import jax
 
-from jaxcompat._adapters import debug_info, trace_stack, tracing, types
+from jaxcompat._adapters.core import trace_to_jaxpr, types
+from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
+from jaxcompat._adapters.engine import running_traces
+from jaxcompat._adapters.ir import debug_info
 from jaxcompat._adapters.probe import accepts, find
 
 
@@ -30,11 +33,11 @@ class Features(NamedTuple):
 
 
 features = Features(
-    tracer=tracing.TRACER,
+    tracer=trace_to_jaxpr.TRACER,
     debug_info_on_function=debug_info.RIDES_ON_FUNCTION,
-    linked_traces=trace_stack.LINKED,
-    closed_jaxpr_is_jaxpr=types.ClosedJaxpr is types.Jaxpr,
-    abstracted_axes=tracing.HAS_ABSTRACTED_AXES,
+    linked_traces=running_traces.LINKED,
+    closed_jaxpr_is_jaxpr=ClosedJaxpr is types.Jaxpr,
+    abstracted_axes=trace_to_jaxpr.HAS_ABSTRACTED_AXES,
     compiler_options=accepts(jax.jit, "compiler_options"),
     explicit_sharding=find("jax.sharding.AxisType") is not None,
 )

@@ -6,20 +6,12 @@ from typing import Any, Literal
 
 import jax
 
-from jaxcompat._adapters import (
-    callbacks,
-    ffi,
-    higher_order,
-    manual,
-    meshes,
-    names,
-    primitives,
-    runtime,
-    trace_token,
-    trees,
-    types,
-)
+from jaxcompat._adapters.core import opaque_trace_state, reexports, runtime, types
+from jaxcompat._adapters.ir import primitives
 from jaxcompat._adapters.probe import FOUND, find, is_available
+from jaxcompat._adapters.rules import ffi, pure_callback, registration
+from jaxcompat._adapters.sharding import meshes, shard_map
+from jaxcompat._adapters.util import trees
 
 Support = Literal["native", "adapted", "missing"]
 
@@ -39,16 +31,16 @@ def feature_support() -> dict[str, Support]:
     """The features that differ by release. "native" means that JAX has it in today's form."""
     return {
         "typeof": _wrapped(find("jax.typeof"), types.typeof),
-        "unmapped_aval": _exported(primitives.unmapped_aval),
-        "DebugInfo": _exported(names.DebugInfo),
-        "JaxprEqnContext": _exported(names.JaxprEqnContext),
-        "CallPrimitive": _exported(names.CallPrimitive),
-        "xla_pmap_p": _exported(higher_order.xla_pmap_p),
-        "trace token": _exported(trace_token.current_token),
+        "unmapped_aval": _exported(registration.unmapped_aval),
+        "DebugInfo": _exported(reexports.DebugInfo),
+        "JaxprEqnContext": _exported(reexports.JaxprEqnContext),
+        "CallPrimitive": _exported(reexports.CallPrimitive),
+        "xla_pmap_p": _exported(primitives.xla_pmap_p),
+        "trace token": _exported(opaque_trace_state.current_token),
         "current trace": _exported(
-            names.take_current_trace, names.set_current_trace, names.TraceTag
+            reexports.take_current_trace, reexports.set_current_trace, reexports.TraceTag
         ),
-        "pure_callback vmap_method": _wrapped(callbacks.HAS_VMAP_METHOD),
+        "pure_callback vmap_method": _wrapped(pure_callback.HAS_VMAP_METHOD),
         "ffi_lowering": _exported(ffi.ffi_lowering, ffi.include_dir, ffi.pycapsule),
         "ffi_call": _wrapped(ffi.IS_CURRIED, ffi.jax_ffi_call, ffi.register_ffi_target),
         "ffi_call layouts and aliases": (
@@ -60,12 +52,14 @@ def feature_support() -> dict[str, Support]:
         "explicit sharding": _exported(
             meshes.reshard, meshes.get_abstract_mesh, meshes.use_abstract_mesh
         ),
-        "shard_map": _exported(manual.shard_map, manual.jax_shard_map),
+        "shard_map": _exported(shard_map.shard_map, shard_map.jax_shard_map),
         "shard_map axis_names": (
-            _exported(manual.shard_map, manual.jax_shard_map) if manual.HAS_PARTIAL else "missing"
+            _exported(shard_map.shard_map, shard_map.jax_shard_map)
+            if shard_map.HAS_PARTIAL
+            else "missing"
         ),
-        "pcast": _exported(manual.pcast, manual.jax_pvary),
-        "axis_size": _exported(manual.axis_size),
+        "pcast": _exported(shard_map.pcast, shard_map.jax_pvary),
+        "axis_size": _exported(shard_map.axis_size),
         "tree functions with paths": _exported(trees.flatten_with_path),
         "enable_x64": _wrapped("enable_x64" in vars(jax), runtime.jax_enable_x64),
     }

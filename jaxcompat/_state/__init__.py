@@ -1,1 +1,1 @@
-"""State, the per-thread frames that hold its traced values, and tracing to a jaxpr."""
+"""State, and the per-thread frames that hold its traced values."""

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from jax.tree_util import tree_flatten, treedef_is_leaf
 
-from jaxcompat._adapters.abstract import aval_or_none
-from jaxcompat._adapters.trace_stack import current_trace, is_tracing, staging_trace
-from jaxcompat._adapters.types import Tracer
+from jaxcompat._adapters.core.types import Tracer
+from jaxcompat._adapters.engine.avals import aval_or_none
+from jaxcompat._adapters.engine.running_traces import current_trace, is_tracing, staging_trace
 from jaxcompat._errors import StaleStateWarning
 from jaxcompat._state import salt
 from jaxcompat._state.arrays import as_array

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax.tree_util import tree_map
 
-from jaxcompat._adapters.abstract import aval_or_none
+from jaxcompat._adapters.engine.avals import aval_or_none
 from jaxcompat._errors import InvalidTypeError
 from jaxcompat._state.cell import Cell
 

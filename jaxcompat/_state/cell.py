@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import Any, NamedTuple
 
-from jaxcompat._adapters.trace_stack import Token
+from jaxcompat._adapters.engine.running_traces import Token
 
-PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+PACKAGE = os.path.join(sys.modules["jaxcompat"].__path__[0], "")
 
 UNSET: Any = object()
 """The value of a cell made under one of our transforms: the real one lives in that frame."""

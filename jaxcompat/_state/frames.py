@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from jax.tree_util import tree_flatten, tree_leaves
 
-from jaxcompat._adapters.trace_stack import Token, current_trace
+from jaxcompat._adapters.engine.running_traces import Token, current_trace
 from jaxcompat._errors import TraceContextError
 from jaxcompat._state.arrays import are_arrays, array_types, as_array, leaf_avals
 from jaxcompat._state.cell import UNSET, Cell, assign

@@ -8,8 +8,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcompat._adapters.abstract import aval_or_none
-from jaxcompat._adapters.prng import is_key
+from jaxcompat._adapters.engine.avals import aval_or_none
+from jaxcompat._adapters.engine.random_keys import is_key
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
 from jaxcompat._state.state import State

@@ -13,8 +13,8 @@ import threading
 from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from jaxcompat._adapters.trace_caches import salt_caches, trace_settings
-from jaxcompat._adapters.trace_stack import Token
+from jaxcompat._adapters.engine.running_traces import Token
+from jaxcompat._adapters.engine.trace_caches import salt_caches, trace_settings
 
 _numbers = itertools.count(1)
 _latest = 0

@@ -10,7 +10,7 @@ from jaxcompat._state import access, storage
 from jaxcompat._state.arrays import new_containers
 from jaxcompat._state.cell import Cell, Label, user_frame
 from jaxcompat._state.frames import thread
-from jaxcompat._state.keys import Static, checked_key
+from jaxcompat._state.static_values import Static, checked_key
 from jaxcompat._state.walking import Holder, attributes
 
 T = TypeVar("T")

@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcompat._adapters.abstract import aval_or_none, weakly_typed
-from jaxcompat._adapters.prng import is_key, key_impl_name
+from jaxcompat._adapters.engine.avals import aval_or_none, weakly_typed
+from jaxcompat._adapters.engine.random_keys import is_key, key_impl_name
 from jaxcompat._errors import InvalidValueError
 
 FORMAT = 1

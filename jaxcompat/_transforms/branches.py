@@ -9,18 +9,18 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxcompat._adapters.abstract import aval_or_none
-from jaxcompat._adapters.trace_caches import jit_is_disabled
-from jaxcompat._adapters.types import Tracer
+from jaxcompat._adapters.core.types import Tracer
+from jaxcompat._adapters.engine.avals import aval_or_none
+from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
-from jaxcompat._state.arguments import Call, check_function
 from jaxcompat._state.arrays import as_arrays
 from jaxcompat._state.frames import thread
-from jaxcompat._state.program import type_of
-from jaxcompat._transforms.agreement import require_same_type, type_from_avals, types_after
-from jaxcompat._transforms.eager import transaction
+from jaxcompat._tracing.arguments import Arguments, check_function
+from jaxcompat._tracing.direct import transaction
+from jaxcompat._tracing.program import type_of
 from jaxcompat._transforms.error_if import jit_error_if
 from jaxcompat._transforms.idle_lanes import in_active_lanes
+from jaxcompat._transforms.same_type import require_same_type, type_from_avals, types_after
 from jaxcompat._transforms.staged import PROGRAMS, Pure, run_staged, written_cells
 
 Branch = Callable[..., Any]
@@ -52,7 +52,7 @@ def _branch(
 ) -> Any:
     for branch in branches:
         check_function(branch, transform)
-    is_cond, call = transform == "cond", Call(operands, {})
+    is_cond, call = transform == "cond", Arguments(operands, {})
     if jit_is_disabled() and not isinstance(selector, Tracer):
         index = int(not selector) if is_cond else min(max(int(selector), 0), len(branches) - 1)
         return transaction(branches[index], *call.whole(as_arrays(call.arrays))[0])

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import jax
 
-from jaxcompat._state.arguments import Call, Names, Numbers, check_function, select
+from jaxcompat._tracing.arguments import Arguments, Names, Numbers, check_function, select
 from jaxcompat._transforms.staged import PROGRAMS, Pure, run_staged
 
 P = ParamSpec("P")
@@ -36,7 +36,7 @@ def checkpoint(
 
     @functools.wraps(fun, updated=())
     def checkpointed(*args: P.args, **kwargs: P.kwargs) -> R:
-        call = Call(args, kwargs, static)
+        call = Arguments(args, kwargs, static)
         program = PROGRAMS.program(fun, call, "checkpoint")
         out: R = run_staged(_checkpoint, [program], (prevent_cse, policy), call.arrays)
         return out

@@ -9,11 +9,11 @@ from typing import Any, NoReturn
 import jax
 import jax.numpy as jnp
 
-from jaxcompat._adapters.active_lanes import first_lane
-from jaxcompat._adapters.types import Tracer
+from jaxcompat._adapters.core.types import Tracer
+from jaxcompat._adapters.engine.active_lanes import first_lane
 from jaxcompat._errors import CheckError, InvalidTypeError
-from jaxcompat._state.failures import raised_in_callbacks
-from jaxcompat._transforms.loop_body import avals_of
+from jaxcompat._tracing.failures import raised_in_callbacks
+from jaxcompat._transforms.loops.body import avals_of
 
 
 def _fail(message_or_callback: str | Callable[..., object], *args: Any) -> NoReturn:

@@ -10,17 +10,17 @@ import jax
 import jax.numpy as jnp
 from jax.tree_util import tree_leaves
 
-from jaxcompat._adapters.leaks import no_false_leaks_backward
+from jaxcompat._adapters.engine.leak_check import no_false_leaks_backward
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
-from jaxcompat._state.arguments import as_tuple, check_function, name_of
 from jaxcompat._state.arrays import leaf_avals
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.collect import flatten_states
 from jaxcompat._state.frames import Frame
 from jaxcompat._state.state import State
 from jaxcompat._state.walking import holds_state
-from jaxcompat._transforms.eager import Writes
+from jaxcompat._tracing.arguments import as_tuple, check_function, name_of
+from jaxcompat._tracing.direct import Writes
 
 
 def value_and_grad(

@@ -15,17 +15,17 @@ from typing import Any
 import jax
 from jax.tree_util import tree_leaves
 
-from jaxcompat._adapters.active_lanes import uses_first_lane
-from jaxcompat._adapters.dispatch import safe_outputs
-from jaxcompat._adapters.leaks import no_false_leaks
-from jaxcompat._adapters.trace_caches import jit_is_disabled
-from jaxcompat._adapters.trace_stack import staging_trace
+from jaxcompat._adapters.engine.active_lanes import uses_first_lane
+from jaxcompat._adapters.engine.jit_quirks import safe_outputs
+from jaxcompat._adapters.engine.leak_check import no_false_leaks
+from jaxcompat._adapters.engine.running_traces import staging_trace
+from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
 from jaxcompat._state import access
 from jaxcompat._state.cell import Cell
-from jaxcompat._state.failures import awaited
-from jaxcompat._state.program import Program
-from jaxcompat._state.program_cache import ProgramCache
-from jaxcompat._state.weak_cache import WeakCache
+from jaxcompat._tracing.failures import awaited
+from jaxcompat._tracing.program import Program
+from jaxcompat._tracing.program_cache import ProgramCache
+from jaxcompat._tracing.weak_cache import WeakCache
 
 
 class Pure:

@@ -1,0 +1,1 @@
+"""Behind `jaxcompat.ir`."""

@@ -1,0 +1,1 @@
+"""Behind `jaxcompat.rules` and `pure_callback`."""

@@ -1,0 +1,100 @@
+"""Calls into compiled code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from jaxcompat._adapters.probe import accepts, is_available, native, unsupported
+from jaxcompat._adapters.rules import vmap_methods
+
+ffi_lowering = native("rules.ffi_lowering", "0.4.29 or later")
+include_dir = native("rules.include_dir", "0.4.29 or later")
+pycapsule = native("rules.pycapsule", "0.4.29 or later")
+register_ffi_target = native("rules.register_ffi_target", "0.4.31 or later")
+jax_ffi_call = native("rules.ffi_call", "0.4.31 or later")
+
+IS_CURRIED = accepts(jax_ffi_call, "vmap_method")  # from 0.4.35
+
+# Each option's default, and the release that first had it.
+_OPTIONS = {
+    "has_side_effect": (False, "0.4.35"),
+    "input_layouts": (None, "0.4.36"),
+    "output_layouts": (None, "0.4.36"),
+    "input_output_aliases": (None, "0.4.36"),
+    "custom_call_api_version": (4, "0.4.36"),
+    "legacy_backend_config": (None, "0.4.36"),
+}
+ACCEPTED = {name for name in _OPTIONS if IS_CURRIED and accepts(jax_ffi_call, name)}
+# Where attributes share one namespace with the options, these would be taken for options.
+_RESERVED = {"vectorized", "has_side_effect", "target_name", "result_shape_dtypes", "result_avals"}
+
+
+class _Attributes(dict[str, Any]):
+    """A parameter that JAX can hash, whatever it holds."""
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
+    __eq__ = object.__eq__
+
+
+def _call_at_once(*args: Any, target_name: str, result_avals: Any, attributes: Any) -> Any:
+    return jax_ffi_call(target_name, list(result_avals), *args, **attributes)
+
+
+if is_available(jax_ffi_call) and not IS_CURRIED:
+    _bind = vmap_methods.with_vmap_methods("ffi_call", _call_at_once)
+
+
+def ffi_call(
+    target_name: str,
+    result_shape_dtypes: Any,
+    *,
+    has_side_effect: bool = False,
+    vmap_method: str | None = None,
+    input_layouts: Sequence[Any] | None = None,
+    output_layouts: Any = None,
+    input_output_aliases: dict[int, int] | None = None,
+    custom_call_api_version: int = 4,
+    legacy_backend_config: str | None = None,
+) -> Callable[..., Any]:
+    """Like `jax.ffi.ffi_call`: a function of the operands, and of attributes as keywords.
+
+    Under `vmap` a method is required. An option that this JAX lacks is refused, never ignored.
+    """
+    given = locals()
+    options = {name: given[name] for name, (off, _) in _OPTIONS.items() if given[name] != off}
+    if not is_available(jax_ffi_call):
+        jax_ffi_call()
+    for name in options.keys() - ACCEPTED:
+        raise unsupported(f"ffi_call's option {name}", f"{_OPTIONS[name][1]} or later")
+    vmap_methods.check_vmap_method(vmap_method)
+    several = isinstance(result_shape_dtypes, Sequence)
+    if IS_CURRIED:
+        options |= vmap_methods.native_options(vmap_method)
+        call = jax_ffi_call(target_name, result_shape_dtypes, **options)
+    else:
+        call = _curried(target_name, result_shape_dtypes, vmap_method)
+    if not several:
+        return call  # type: ignore[no-any-return]
+    # Older releases give a list whichever was asked for.
+    container = tuple if isinstance(result_shape_dtypes, tuple) else list
+    return lambda *args, **attributes: container(call(*args, **attributes))
+
+
+def _curried(target_name: str, shapes: Any, vmap_method: str | None) -> Callable[..., Any]:
+    several = isinstance(shapes, Sequence)
+    avals = vmap_methods.result_avals(shapes if several else [shapes])
+
+    def call(*args: Any, **attributes: Any) -> Any:
+        for name in attributes.keys() & _RESERVED:
+            raise unsupported(f"An FFI attribute named {name}", "0.4.35 or later")
+        outs = _bind(
+            *args,
+            target_name=target_name,
+            result_avals=avals,
+            attributes=_Attributes(attributes),
+            vmap_method=vmap_method,
+        )
+        return outs if several else outs[0]
+
+    return call

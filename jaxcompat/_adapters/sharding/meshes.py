@@ -1,0 +1,166 @@
+"""Meshes, the current mesh, and shardings."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import math
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxcompat._adapters.core.opaque_trace_state import trace_state_clean
+from jaxcompat._adapters.probe import find, is_available, native, require, unavailable, unsupported
+from jaxcompat._adapters.spellings import paths
+from jaxcompat._adapters.versions import jax_version
+from jaxcompat._errors import InvalidValueError
+
+__all__ = ["Mesh", "NamedSharding", "PartitionSpec"]
+
+P = PartitionSpec
+
+# Some of these names are older than 0.5.3, but until then they were parts of an unfinished design.
+_TYPED = "0.5.3 or later"
+HAS_AXIS_TYPES = jax_version.release >= (0, 5, 3)
+
+
+def _typed(ours: str, *older: str) -> Any:
+    if not HAS_AXIS_TYPES:
+        return unavailable(ours, _TYPED)
+    return require(ours, *paths(ours), *older, releases=_TYPED)
+
+
+get_abstract_mesh = _typed("sharding.get_abstract_mesh")
+reshard = _typed("sharding.reshard", "jax.experimental.shard.reshard")
+use_abstract_mesh = _typed("sharding.use_abstract_mesh")
+
+AxisType: Any = (
+    native("sharding.AxisType") if HAS_AXIS_TYPES else enum.Enum("AxisType", "Auto Explicit Manual")
+)
+
+_AbstractMesh = native("sharding.AbstractMesh", "0.4.33 or later")
+
+
+class _AutoAbstractMesh(type):
+    """Makes and recognises JAX's class. That took pairs through 0.5.2, and is Explicit by default
+    from 0.11.1."""
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, _AbstractMesh)
+
+    def __call__(
+        cls,
+        axis_sizes: Sequence[int],
+        axis_names: Sequence[str],
+        axis_types: Any = None,
+        **options: Any,
+    ) -> Any:
+        types = _axis_types(axis_sizes, axis_names, axis_types)
+        if HAS_AXIS_TYPES:
+            return _AbstractMesh(tuple(axis_sizes), tuple(axis_names), axis_types=types, **options)
+        return _AbstractMesh(tuple(zip(axis_names, axis_sizes, strict=True)), **options)
+
+
+AbstractMesh: Any = _AbstractMesh
+if is_available(_AbstractMesh):
+    AbstractMesh = _AutoAbstractMesh("AbstractMesh", (), {"__doc__": "A mesh with no devices."})
+
+
+def _axis_types(sizes: Sequence[int], names: Sequence[str], types: Any) -> tuple[Any, ...]:
+    if types is None:
+        types = (AxisType.Auto,) * len(names)  # JAX's default became Explicit in 0.9.0
+    types = tuple(types) if isinstance(types, Sequence) else (types,)
+    if not len(sizes) == len(names) == len(types):
+        raise InvalidValueError(
+            f"Each mesh axis needs a size, a name and a type, but got {sizes}, {names}, {types}."
+        )
+    if not all(isinstance(t, AxisType) for t in types):
+        raise InvalidValueError(f"axis_types holds members of sharding.AxisType, but got {types}.")
+    if not HAS_AXIS_TYPES and set(types) - {AxisType.Auto}:
+        raise unsupported("A mesh axis that is not Auto", _TYPED)
+    return types  # type: ignore[no-any-return]
+
+
+_make_mesh = find("jax.make_mesh")  # from 0.4.33
+if _make_mesh is None:
+    _arrange = require("sharding.make_mesh", "jax.experimental.mesh_utils.create_device_mesh")
+
+
+def make_mesh(
+    axis_sizes: Sequence[int],
+    axis_names: Sequence[str],
+    axis_types: Any = None,
+    *,
+    devices: Sequence[Any] | None = None,
+) -> Mesh:
+    """Like `jax.make_mesh`, but axes are Auto unless `axis_types` says otherwise."""
+    names = (axis_names,) if isinstance(axis_names, str) else tuple(axis_names)
+    types = _axis_types(axis_sizes, names, axis_types)
+    options = {"axis_types": types} if HAS_AXIS_TYPES else {}
+    devices = jax.devices() if devices is None else devices
+    count = math.prod(axis_sizes)
+    if count > len(devices):
+        raise InvalidValueError(
+            f"A mesh of shape {tuple(axis_sizes)} needs {count} devices, but has {len(devices)}."
+        )
+    if _make_mesh is None:
+        return Mesh(_arrange(axis_sizes, devices[:count]), names, **options)
+    return _make_mesh(axis_sizes, names, devices=devices, **options)  # type: ignore[no-any-return]
+
+
+class _Entered(threading.local):
+    def __init__(self) -> None:
+        # Contexts must be held: one that is collected would undo its mesh.
+        self.stack: list[tuple[Mesh, contextlib.ExitStack]] = []
+
+
+_entered = _Entered()
+_use_mesh = find("jax.sharding.use_mesh") if HAS_AXIS_TYPES else None
+
+
+class _SetMesh:
+    """Make `mesh` current in this thread, at once. A `with` block undoes that at its end."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        if not isinstance(mesh, Mesh):
+            raise InvalidValueError(f"set_mesh takes a Mesh, but got {mesh!r}.")
+        if not trace_state_clean():
+            raise InvalidValueError("set_mesh cannot be called while tracing. Call it outside jit.")
+        context = contextlib.ExitStack()
+        context.enter_context(_use_mesh(mesh) if _use_mesh else mesh)
+        self._depth = len(_entered.stack)
+        _entered.stack.append((mesh, context))
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exc_info: object) -> None:
+        while len(_entered.stack) > self._depth:
+            _entered.stack.pop()[1].close()
+
+
+# A later JAX with no `set_mesh` would not have the contexts that ours stands on either.
+set_mesh = _SetMesh if jax_version.release < (0, 7, 1) else native("sharding.set_mesh")
+
+
+def current_mesh() -> Mesh | None:
+    """The mesh that our own `set_mesh` made current."""
+    return _entered.stack[-1][0] if _entered.stack else None
+
+
+_make_single = find("jax.sharding.make_single_device_sharding")
+_is_single = find("jax.sharding.is_single_device_sharding")
+_SingleDevice = require("Single-device sharding", "jax.sharding.SingleDeviceSharding")
+
+
+def make_single_device_sharding(device: Any, *, memory_kind: str | None = None) -> Any:
+    """The sharding of an array that lies whole on `device`."""
+    return (_make_single or _SingleDevice)(device, memory_kind=memory_kind)
+
+
+def is_single_device_sharding(sharding: Any) -> bool:
+    """Whether `sharding` is of the kind that `make_single_device_sharding` gives."""
+    return bool(_is_single(sharding)) if _is_single else isinstance(sharding, _SingleDevice)

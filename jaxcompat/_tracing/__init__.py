@@ -1,0 +1,1 @@
+"""From stateful Python to pure programs, and the caches that keep them."""

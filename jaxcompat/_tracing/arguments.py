@@ -1,0 +1,190 @@
+"""Sort a call's arguments into arrays, static values and objects that go by reference."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import numbers
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from jax.tree_util import keystr, tree_flatten, tree_flatten_with_path, tree_unflatten
+
+from jaxcompat._adapters.engine.avals import aval_or_none
+from jaxcompat._errors import InvalidTypeError, InvalidValueError
+from jaxcompat._state.static_values import checked_key, identity_key
+
+Numbers = int | Iterable[int] | None
+Names = str | Iterable[str] | None
+
+_Parameter = inspect.Parameter
+_POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
+_NAMED = (_Parameter.POSITIONAL_OR_KEYWORD, _Parameter.KEYWORD_ONLY)
+
+
+def name_of(fun: object) -> str:
+    while isinstance(fun, functools.partial) and not hasattr(fun, "__name__"):
+        fun = fun.func
+    return str(getattr(fun, "__name__", type(fun).__name__))
+
+
+def check_function(fun: object, transform: str) -> None:
+    if not callable(fun):
+        raise InvalidTypeError(
+            f"{transform} needs a callable, and got a value of type {type(fun).__name__}. "
+            "Pass the function itself, without calling it."
+        )
+    lazy = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
+    if any(test(fun) for test in lazy):
+        raise InvalidTypeError(
+            f"{transform} cannot trace {name_of(fun)}: it is a generator or async function, so "
+            "calling it runs nothing. Pass a function that returns its results."
+        )
+
+
+def checked_count(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        raise InvalidValueError(
+            f"{name} must be an integer of at least {least}, and got {value!r}."
+        )
+    return int(value)
+
+
+class Selection(NamedTuple):
+    """Some of a function's parameters, by position and by name, however they are passed."""
+
+    option: str = ""
+    numbers: tuple[int, ...] = ()
+    names: frozenset[str] = frozenset()
+    declared: int = 0  # How many positional parameters the function names.
+
+    def positions(self, count: int) -> list[int]:
+        """Which of `count` positional arguments are selected."""
+        for number in self.numbers:
+            if not -count <= number < max(count, self.declared):
+                raise InvalidValueError(
+                    f"{self.option}_argnums has {number}, which is out of range for a call with "
+                    f"{count} positional arguments."
+                )
+        return sorted({number % count for number in self.numbers if number < count})
+
+
+def select(fun: Callable[..., Any], option: str, numbers: Numbers, names: Names) -> Selection:
+    """Complete and check a pair of options such as `static_argnums` and `static_argnames`."""
+    chosen = as_tuple(numbers, int, f"{option}_argnums")
+    named = as_tuple(names, str, f"{option}_argnames")
+    if not chosen and not named:
+        return Selection(option)
+    try:
+        parameters = inspect.signature(fun).parameters.values()
+    except (TypeError, ValueError):
+        return Selection(option, chosen, frozenset(named))
+    kinds = {p.kind for p in parameters}
+    positional = [p for p in parameters if p.kind in _POSITIONAL]
+    for number in chosen:
+        in_range = -len(positional) <= number < len(positional)
+        if not in_range and _Parameter.VAR_POSITIONAL not in kinds:
+            raise InvalidValueError(
+                f"{option}_argnums has {number}, which is out of range: {name_of(fun)} takes "
+                f"{len(positional)} positional arguments."
+            )
+    for name in set(named) - {p.name for p in parameters if p.kind in _NAMED}:
+        if _Parameter.VAR_KEYWORD not in kinds:
+            raise InvalidValueError(
+                f"{option}_argnames has {name!r}, and {name_of(fun)} takes no such keyword. Its "
+                f"parameters are: {', '.join(p.name for p in parameters)}."
+            )
+    both = [(i, p) for i, p in enumerate(positional) if i in chosen or p.name in named]
+    return Selection(
+        option,
+        tuple({*chosen, *(i for i, _ in both)}),
+        frozenset({*named, *(p.name for _, p in both if p.kind in _NAMED)}),
+        len(positional),
+    )
+
+
+def as_tuple(given: Any, kind: type, option: str) -> tuple[Any, ...]:
+    if given is None:
+        return ()
+    items = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if not all(isinstance(x, numbers.Integral if kind is int else kind) for x in items):
+        raise InvalidTypeError(
+            f"{option} must be one {kind.__name__} or a sequence of them, and got {given!r}."
+        )
+    return tuple(map(kind, items))
+
+
+def static_key(value: Any, where: int | str, referents: list[object]) -> Hashable:
+    cure = "Use a tuple or a frozen dataclass, or do not mark it static."
+    return checked_key(value, referents, f"Static argument {where!r}", cure)
+
+
+class Arguments:
+    """One call's arguments. Only the arrays are traced; the rest are passed on as they are."""
+
+    def __init__(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any], static: Selection | None = None
+    ) -> None:
+        self.static = static
+        self.referents: list[object] = []
+        self.statics: dict[Any, Any] = {}  # By position or by name.
+        if static is not None and (static.numbers or static.names):
+            self.statics = {i: args[i] for i in static.positions(len(args))}
+            self.statics.update({n: kwargs[n] for n in sorted(static.names & kwargs.keys())})
+            args = [None if i in self.statics else arg for i, arg in enumerate(args)]
+            kwargs = {name: arg for name, arg in kwargs.items() if name not in self.statics}
+        self.arity = len(args), tuple(sorted(kwargs))
+        leaves, self._tree = tree_flatten((tuple(args), dict(kwargs)))
+        avals = list(map(aval_or_none, leaves))
+        self.objects = {i: leaves[i] for i, aval in enumerate(avals) if aval is None}
+        paths: dict[int, Any] = {}
+        if self.objects:  # Their paths are in `fixed`, which is compared without the tree.
+            with_paths = tree_flatten_with_path((tuple(args), dict(kwargs)))[0]
+            paths = {i: tuple(with_paths[i][0]) for i in self.objects}
+            for i, obj in self.objects.items():
+                _refuse_plain_value(obj, paths[i])
+            leaves = [leaf for i, leaf in enumerate(leaves) if i not in self.objects]
+            avals = [aval for aval in avals if aval is not None]
+        self.arrays: list[Any] = leaves
+        self.avals = tuple(avals)
+        self.fixed: Hashable = (
+            tuple((at, static_key(v, at, self.referents)) for at, v in self.statics.items()),
+            tuple((paths[i], identity_key(obj, self.referents)) for i, obj in self.objects.items()),
+        )
+        """Everything about the call that `jax.jit` cannot check by itself."""
+
+    @property
+    def key(self) -> Hashable:
+        return self.fixed, self._tree, self.avals
+
+    def traced(self, arrays: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The arguments around these arrays, with None for all that is not traced."""
+        return self._unflatten(arrays, dict.fromkeys(self.objects))
+
+    def whole(self, arrays: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The arguments around these arrays, as the function is to get them."""
+        args, kwargs = self._unflatten(arrays, self.objects)
+        if self.statics:
+            args = tuple(self.statics.get(i, arg) for i, arg in enumerate(args))
+            kwargs.update({at: v for at, v in self.statics.items() if isinstance(at, str)})
+        return args, kwargs
+
+    def _unflatten(
+        self, arrays: Sequence[Any], others: Mapping[int, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        leaves = list(arrays)
+        for index, other in others.items():
+            leaves.insert(index, other)
+        args, kwargs = tree_unflatten(self._tree, leaves)
+        return args, kwargs
+
+
+def _refuse_plain_value(leaf: object, path: tuple[Any, ...]) -> None:
+    """Identity is the wrong key for a string, or a number that is not an array."""
+    plain = isinstance(leaf, (str, bytes, numbers.Number, range, slice, set, frozenset))
+    if plain or hasattr(type(leaf), "__array__") or inspect.isgenerator(leaf):
+        raise InvalidTypeError(
+            f"Argument {keystr(path[1:])} has type {type(leaf).__name__}, which is neither a JAX "
+            "array nor a model. Convert it to an array, mark it static (static_argnums or "
+            "static_argnames), or close over it."
+        )

@@ -1,0 +1,1 @@
+"""`jit`: its warm path, its checked path, and compiling ahead of time."""

@@ -1,0 +1,1 @@
+"""Loops that carry the States which their bodies write."""

@@ -1,0 +1,104 @@
+"""Trace the body of a loop, so that what it carries has one type from step to step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.tree_util import tree_flatten, tree_map, tree_unflatten
+
+from jaxcompat._adapters.engine.avals import aval_or_none, row_aval
+from jaxcompat._errors import InvalidTypeError, InvalidValueError
+from jaxcompat._state import access
+from jaxcompat._state.cell import Cell
+from jaxcompat._tracing.arguments import Arguments, check_function, name_of
+from jaxcompat._tracing.program import Program, ValueType
+from jaxcompat._transforms.same_type import require_same_type, type_from_avals, types_after
+from jaxcompat._transforms.staged import PROGRAMS
+
+_WHEN = ("before the loop body", "after it")
+
+
+class Body(NamedTuple):
+    program: Program
+    init: Any
+    promoted: dict[Cell, Any]
+    """First values, for the states whose weak type the body does not keep."""
+
+
+def avals_of(tree: Any, what: str) -> Any:
+    def aval(leaf: Any) -> Any:
+        if (found := aval_or_none(leaf)) is None:
+            raise InvalidTypeError(
+                f"{what} must be a pytree of arrays, and holds a value of type "
+                f"{type(leaf).__name__}. Close over States and models: loops carry them unasked."
+            )
+        return found
+
+    return tree_map(aval, tree)
+
+
+def rows_of(xs: Any, length: int | None, transform: str) -> tuple[Any, int]:
+    """The types of one step's slices of `xs`, and the number of steps."""
+    avals, tree = tree_flatten(avals_of(xs, f"The xs of {transform}"))
+    lengths = [aval.shape[0] if aval.shape else None for aval in avals]
+    lengths += [] if length is None else [length]
+    first = lengths[0] if lengths else None
+    if first is None or any(n != first for n in lengths) or (isinstance(first, int) and first < 0):
+        raise InvalidValueError(
+            f"{transform} needs one number of steps, from the leading axis of every array in xs "
+            f"or from length=, and got shapes {[a.shape for a in avals]} and length={length}."
+        )
+    return tree_unflatten(tree, map(row_aval, avals)), first
+
+
+def trace_body(
+    transform: str,
+    fun: Callable[..., Any],
+    init: Any,
+    arguments: Callable[[Any], Sequence[Any]],
+    carry_of: Callable[[Any], Any],
+) -> Body:
+    """`arguments` makes the body's arguments from a carry; `carry_of` finds it in the output."""
+    check_function(fun, transform)
+    promoted: dict[Cell, Any] = {}
+    while True:  # Each round but the last makes a weak type strong, so there are few.
+        carry = avals_of(init, f"The initial value of {transform}")
+        program = PROGRAMS.program(fun, Arguments(arguments(carry), {}), transform, assume=promoted)
+        after, out = types_after(program)
+        types = {cell: (program.before[cell], after[cell]) for cell in after}
+        carry_types = type_from_avals(carry), type_from_avals(carry_of(out))
+        changing = [cell for cell in types if any(_promotions(*types[cell]))]
+        if not changing and not any(_promotions(*carry_types)):
+            break
+        init = _promote(init, *carry_types)
+        for cell in changing:
+            value = promoted[cell] if cell in promoted else access.read(cell)
+            promoted[cell] = _promote(value, *types[cell])
+    for cell, (before, then) in types.items():
+        require_same_type(cell.label, before, then, _WHEN)
+    require_same_type(f"The carry of {name_of(fun)}", *carry_types, _WHEN)
+    return Body(program, init, promoted)
+
+
+def _promotions(before: ValueType, after: ValueType) -> list[bool]:
+    """Which leaves `lax.scan` would promote: the weakly typed ones whose dtype changes."""
+    if before[0] != after[0]:
+        return []
+    pairs = zip(before[1], after[1], strict=True)
+    return [a.weak_type and a.dtype != b.dtype and _is_number(b) for a, b in pairs]
+
+
+def _is_number(aval: Any) -> bool:
+    return not jnp.issubdtype(aval.dtype, jax.dtypes.extended)
+
+
+def _promote(value: Any, before: ValueType, after: ValueType) -> Any:
+    leaves, tree = tree_flatten(value)
+    for index, changes in enumerate(_promotions(before, after)):
+        if changes:
+            dtype = jax.dtypes.result_type(leaves[index], after[1][index])
+            leaves[index] = jax.lax.convert_element_type(leaves[index], dtype)
+    return tree_unflatten(tree, leaves)

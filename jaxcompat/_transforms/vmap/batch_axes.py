@@ -1,0 +1,102 @@
+"""Work out which axis of each argument and State a `vmap` maps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from jax.tree_util import keystr, tree_flatten_with_path, tree_leaves, tree_map
+
+from jaxcompat._adapters.engine.avals import aval_or_none
+from jaxcompat._errors import BatchAxisError, InvalidTypeError, InvalidValueError
+from jaxcompat._state.arrays import leaf_avals
+from jaxcompat._state.cell import Cell
+from jaxcompat._state.collect import cells_of
+
+
+def state_axes(spec: Any, option: str) -> dict[Cell, int | None]:
+    """From a pytree of States, which means axis 0, or from `{axis: states}`."""
+    by_axis = isinstance(spec, Mapping) and all(k is None or type(k) is int for k in spec)
+    axes: dict[Cell, int | None] = {}
+    for axis, tree in spec.items() if by_axis else [(0, spec)]:
+        axes = merged(axes, dict.fromkeys(cells_of(tree, option), axis))
+    return axes
+
+
+def merged(
+    one: Mapping[Cell, int | None], other: Mapping[Cell, int | None]
+) -> dict[Cell, int | None]:
+    for cell in one.keys() & other.keys():
+        if one[cell] != other[cell]:
+            raise BatchAxisError(
+                f"{cell.label} is given two axes, {one[cell]} and {other[cell]}. List it under one."
+            )
+    return {**one, **other}
+
+
+def argument_axes(in_axes: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[int | None]:
+    """An axis for each leaf of `(args, kwargs)`. States and models are never mapped."""
+    axes: list[int | None] = []
+
+    def spread(axis: Any, subtree: Any) -> None:
+        if axis is not None and type(axis) is not int:
+            raise InvalidTypeError(f"in_axes must hold integers and None, and holds {axis!r}.")
+        for leaf in tree_leaves(subtree):
+            by_reference = aval_or_none(leaf) is None and not isinstance(leaf, (str, bytes))
+            axes.append(None if by_reference else axis)
+
+    prefix = tuple(in_axes) if isinstance(in_axes, list) else in_axes
+    try:
+        tree_map(spread, (prefix, 0), (args, kwargs), is_leaf=lambda axis: axis is None)
+    except ValueError as error:
+        raise InvalidValueError(
+            f"in_axes must be a prefix of the {len(args)} positional arguments, and got "
+            f"{in_axes!r}: {error}"
+        ) from None
+    return axes
+
+
+class _Argument(NamedTuple):
+    """Its name is worked out only if an error needs it."""
+
+    arguments: Any
+    leaf: int
+
+    def __repr__(self) -> str:
+        path, _ = tree_flatten_with_path(self.arguments)[0][self.leaf]
+        return f"Argument {keystr(path[1:])}"
+
+
+def check_sizes(
+    arguments: tuple[Any, Any],
+    axes: Iterable[int | None],
+    states: Iterable[tuple[Cell, Any, int]],
+    axis_size: int | None,
+) -> None:
+    """Every mapped axis must exist, and all must have one size."""
+    mapped: list[tuple[object, Any, int]] = [
+        (cell.label, aval, axis)
+        for cell, value, axis in states
+        for aval in leaf_avals(cell, tree_leaves(value))
+    ]
+    for index, (leaf, axis) in enumerate(zip(tree_leaves(arguments), axes, strict=True)):
+        if axis is not None:
+            mapped.append((_Argument(arguments, index), aval_or_none(leaf), axis))
+    first: tuple[object, Any] | None = None if axis_size is None else ("axis_size", axis_size)
+    for what, aval, axis in mapped:
+        shape = getattr(aval, "shape", ())
+        if not -len(shape) <= axis < len(shape):
+            raise BatchAxisError(
+                f"{what} has shape {shape}, and so no axis {axis} for vmap to map. Give it a "
+                "batch axis, or leave it unmapped."
+            )
+        first = first or (what, shape[axis])
+        if shape[axis] != first[1]:
+            raise BatchAxisError(
+                f"{what} has size {shape[axis]} on its mapped axis, and {first[0]} has size "
+                f"{first[1]}. All that vmap maps must have one size."
+            )
+    if first is None:
+        raise BatchAxisError(
+            "vmap has nothing to map. Give it an array to map, in_states or axis_size."
+        )
