@@ -3,15 +3,21 @@
 `python -m tests.test_spellings` writes the page.
 """
 
+import ast
 import functools
 import importlib
 import pkgutil
+import sys
 import warnings
 from itertools import groupby
 from pathlib import Path
 
+import jax
 import pytest
+from packaging.specifiers import SpecifierSet
 
+from jaxcompat import UnsupportedFeatureError, rules
+from jaxcompat._adapters.probe import is_available
 from jaxcompat._adapters.spellings import SPELLINGS
 
 PAGE = Path(__file__).parents[1] / "docs" / "spellings.md"
@@ -84,6 +90,27 @@ def test_rows_are_well_formed():
     assert len(paths) == len(set(paths))
     for row in SPELLINGS:
         assert row.drop_in != bool(row.note), row
+
+
+def works(row):
+    if ours(row) is not rules.ffi_call:
+        return is_available(ours(row))
+    try:  # A function of ours, which refuses when it is called.
+        return callable(rules.ffi_call("target", []))
+    except UnsupportedFeatureError:
+        return False
+
+
+def test_each_name_works_on_just_the_releases_that_its_row_gives():
+    promised = lambda row: SpecifierSet(row.releases).contains(jax.__version__, prereleases=True)
+    assert [row.ours for row in SPELLINGS if works(row) != promised(row)] == []
+
+
+def test_the_table_imports_neither_jax_nor_jaxcompat():
+    """The command loads it by file, where neither may import."""
+    source = (PAGE.parents[1] / "jaxcompat/_adapters/spellings.py").read_text(encoding="utf-8")
+    imports = (n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.Import | ast.ImportFrom))
+    assert {ast.unparse(node).split()[1] for node in imports} <= sys.stdlib_module_names
 
 
 def test_a_drop_in_is_jaxs_own_object():

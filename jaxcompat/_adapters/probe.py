@@ -83,8 +83,16 @@ def is_available(obj: object) -> bool:
     return not isinstance(obj, _Unavailable)
 
 
-def native(ours: str, releases: str | None = None) -> Any:
+def native(ours: str) -> Any:
     """JAX's own object behind one of our names, such as `"core.Var"`, or a stand-in."""
-    from jaxcompat._adapters.spellings import paths  # the table is kept out of `import jaxcompat`
+    from jaxcompat._adapters.spellings import spelling  # kept out of `import jaxcompat`
 
-    return require(ours, *paths(ours), releases=releases)
+    row = spelling(ours)
+    return require(ours, *row.theirs, releases=in_words(row.releases))
+
+
+def in_words(releases: str) -> str | None:
+    """A range from the table of spellings, as `unsupported` takes it."""
+    if releases.startswith(">="):
+        return f"{releases[2:]} or later"
+    return releases.replace("<", "older than ") or None

@@ -16,14 +16,36 @@ class Spelling(NamedTuple):
     theirs: tuple[str, ...]  # newest first, private ones last
     drop_in: bool  # whether every use of `theirs` means the same when respelled as `ours`
     note: str = ""  # what to change, where it is no drop-in
+    releases: str = ""  # the JAX releases on which `ours` works, as a PEP 440 specifier; "" is all
+
+
+# Our names that some release has nothing to build from. tests/test_spellings.py checks each range.
+_RELEASES = {
+    "core.CallPrimitive": "<0.11.1",
+    "core.DebugInfo": ">=0.5.1",
+    "core.JaxprEqnContext": ">=0.4.29",
+    "core.TraceTag": ">=0.4.36",
+    "core.set_current_trace": ">=0.4.36",
+    "core.take_current_trace": ">=0.4.36",
+    "ir.xla_pmap_p": "<0.10.0",
+    "rules.ffi_call": ">=0.4.31",
+    "rules.ffi_lowering": ">=0.4.29",
+    "rules.include_dir": ">=0.4.29",
+    "rules.pycapsule": ">=0.4.29",
+    "rules.register_ffi_target": ">=0.4.31",
+    "sharding.AbstractMesh": ">=0.4.33",
+    "sharding.get_abstract_mesh": ">=0.5.3",
+    "sharding.reshard": ">=0.5.3",
+    "sharding.use_abstract_mesh": ">=0.5.3",
+}
 
 
 def _same(ours: str, *theirs: str) -> Spelling:
-    return Spelling(f"jaxcompat.{ours}", theirs, True)
+    return Spelling(f"jaxcompat.{ours}", theirs, True, "", _RELEASES.get(ours, ""))
 
 
 def _differs(ours: str, *theirs: str, note: str) -> Spelling:
-    return Spelling(f"jaxcompat.{ours}", theirs, False, note)
+    return Spelling(f"jaxcompat.{ours}", theirs, False, note, _RELEASES.get(ours, ""))
 
 
 def _under(name: str, *modules: str) -> tuple[str, ...]:
@@ -309,6 +331,9 @@ _UTIL = (
 SPELLINGS: tuple[Spelling, ...] = (*_TOP_LEVEL, *_CORE, *_IR, *_RULES, *_SHARDING, *_UTIL)
 
 
-def paths(ours: str) -> tuple[str, ...]:
-    """Where to look for the JAX object behind one of our names, such as `"core.Var"`."""
-    return next(row.theirs for row in SPELLINGS if row.ours == f"jaxcompat.{ours}")
+_FIRST_ROWS = {row.ours: row for row in reversed(SPELLINGS)}
+
+
+def spelling(ours: str) -> Spelling:
+    """The row that says where to look for the JAX object behind a name such as `"core.Var"`."""
+    return _FIRST_ROWS[f"jaxcompat.{ours}"]

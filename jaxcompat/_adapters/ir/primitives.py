@@ -13,7 +13,7 @@ remat_p = native("ir.remat_p")
 scan_p = native("ir.scan_p")
 shard_map_p = native("ir.shard_map_p")
 while_p = native("ir.while_p")
-xla_pmap_p = native("ir.xla_pmap_p", "0.9.2 or earlier")
+xla_pmap_p = native("ir.xla_pmap_p")
 
 # Through 0.6.0, tracing puts another primitive in its place, and only that one is in jaxprs.
 # Its name outlived it, so no probe can tell.

@@ -8,11 +8,11 @@ from typing import Any
 from jaxcompat._adapters.probe import accepts, is_available, native, unsupported
 from jaxcompat._adapters.rules import vmap_methods
 
-ffi_lowering = native("rules.ffi_lowering", "0.4.29 or later")
-include_dir = native("rules.include_dir", "0.4.29 or later")
-pycapsule = native("rules.pycapsule", "0.4.29 or later")
-register_ffi_target = native("rules.register_ffi_target", "0.4.31 or later")
-jax_ffi_call = native("rules.ffi_call", "0.4.31 or later")
+ffi_lowering = native("rules.ffi_lowering")
+include_dir = native("rules.include_dir")
+pycapsule = native("rules.pycapsule")
+register_ffi_target = native("rules.register_ffi_target")
+jax_ffi_call = native("rules.ffi_call")
 
 IS_CURRIED = accepts(jax_ffi_call, "vmap_method")  # from 0.4.35
 

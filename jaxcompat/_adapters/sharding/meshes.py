@@ -14,7 +14,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxcompat._adapters.core.opaque_trace_state import trace_state_clean
 from jaxcompat._adapters.probe import find, is_available, native, require, unavailable, unsupported
-from jaxcompat._adapters.spellings import paths
+from jaxcompat._adapters.spellings import spelling
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidValueError
 
@@ -30,7 +30,7 @@ HAS_AXIS_TYPES = jax_version.release >= (0, 5, 3)
 def _typed(ours: str, *older: str) -> Any:
     if not HAS_AXIS_TYPES:
         return unavailable(ours, _TYPED)
-    return require(ours, *paths(ours), *older, releases=_TYPED)
+    return require(ours, *spelling(ours).theirs, *older, releases=_TYPED)
 
 
 get_abstract_mesh = _typed("sharding.get_abstract_mesh")
@@ -41,7 +41,7 @@ AxisType: Any = (
     native("sharding.AxisType") if HAS_AXIS_TYPES else enum.Enum("AxisType", "Auto Explicit Manual")
 )
 
-_AbstractMesh = native("sharding.AbstractMesh", "0.4.33 or later")
+_AbstractMesh = native("sharding.AbstractMesh")
 
 
 class _AutoAbstractMesh(type):
