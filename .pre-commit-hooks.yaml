@@ -4,4 +4,4 @@
   entry: jaxcompat check
   language: python
   types_or: [python, jupyter]
-  require_serial: true # one summary, and JAX is imported once
+  require_serial: true # one summary

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import jax
 
-from jaxcompat._cli import main
+from jaxcompat_cli.main import main
 
 SIZES = (50_000, 100_000, 200_000)
 REPEATS = 3

@@ -2,7 +2,7 @@
 
 import sys
 
-from jaxcompat._cli import main
+from jaxcompat_cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

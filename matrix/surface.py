@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 PROBE = Path(__file__).with_name("surface_probe.py")
 OURS = Path(__file__).with_name("surface_ours.py")
 PACKAGE = Path(__file__).parents[1] / "jaxcompat"
-DATA = PACKAGE / "_check" / "surface.json.gz"
+DATA = PACKAGE.with_name("jaxcompat_cli") / "recorded" / "surface.json.gz"
 SIZE_LIMIT = 1_500_000
 
 # JAX does not declare these, and `jax.export` and Pallas cannot be imported without them.

@@ -1,7 +1,7 @@
 """Write down what the installed JAX exposes: `python -I surface_probe.py OUT.json`.
 
 This runs inside each release's environment, so it imports nothing from the project.
-jaxcompat/_check/surface.py explains the flags.
+jaxcompat_cli/recorded/surface.py explains the flags.
 """
 
 from __future__ import annotations

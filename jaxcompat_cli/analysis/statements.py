@@ -1,0 +1,304 @@
+"""The half of the walk that reads statements: imports, scopes and control flow."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from jaxcompat_cli.analysis.expressions import ExpressionWalker, last_word, parameters
+from jaxcompat_cli.analysis.flow import Handler
+from jaxcompat_cli.analysis.guards import Context, is_jax
+from jaxcompat_cli.analysis.values import (
+    ANYTHING,
+    Function,
+    Origin,
+    Outside,
+    Ref,
+    Scope,
+    Value,
+    joint_gate,
+    just,
+)
+from jaxcompat_cli.files.sources import Block
+from jaxcompat_cli.recorded import surface
+from jaxcompat_cli.recorded.surface import EVERY
+
+_NEVER_RETURN = {"builtins.exit", "builtins.quit", "pytest.skip", "pytest.xfail", "sys.exit"}
+_SWALLOW = {"assertRaises", "assertRaisesRegex", "raises", "suppress"}
+_SKIPS_WHEN = {"skipif": True, "skipIf": True, "skipUnless": False}
+
+
+class Walker(ExpressionWalker):
+    def __init__(self, context: Context, scope: Scope, live: int = EVERY) -> None:
+        super().__init__(context, scope, live)
+        self.returned: list[Value] = []
+        self._postponed = False  # whether annotations go unevaluated
+
+    def module(self, block: Block) -> None:
+        """A cell that raises does not stop the next one."""
+        self.block, self.live = block, EVERY
+        self.each(block.tree.body)
+
+    def _origin(self, node: ast.Import | ast.ImportFrom, alias: ast.alias) -> Origin:
+        origin = Origin(node, alias, self.block, self.scope, self.live)
+        self.uses.imports.append(origin)
+        return origin
+
+    def _Import(self, node: ast.Import) -> None:
+        for alias in node.names:
+            root = alias.name.partition(".")[0]
+            path = alias.name if alias.asname else root
+            origin = self._origin(node, alias)
+            if is_jax(path):
+                self.judge(surface.module(alias.name), alias, origin, "ModuleNotFoundError")
+                self.bind(alias.asname or root, just(Ref(surface.module(path), origin)))
+            else:
+                self.bind(alias.asname or root, just(Outside(path, self.scope.file)))
+
+    def _ImportFrom(self, node: ast.ImportFrom) -> None:
+        path = "." * node.level + (node.module or "")
+        if path == "__future__":
+            self._postponed |= any(alias.name == "annotations" for alias in node.names)
+        for alias in node.names:
+            variable = alias.asname or alias.name
+            if not is_jax(path):
+                self.bind(variable, just(Outside(path, self.scope.file).child(alias.name)))
+                continue
+            module, origin = surface.module(path), self._origin(node, alias)
+            if alias.name == "*":
+                self.judge(module, alias, origin, "ModuleNotFoundError")
+                self.scope.stars.append(Ref(module, origin))
+                self.has_star_import = True
+                continue
+            name = module.child(alias.name)
+            if module.missing:
+                self.is_handled("ModuleNotFoundError", name.path, module.missing)
+            self.judge(name, alias, origin, "ImportError")
+            self.bind(variable, just(Ref(name, origin)))
+
+    def _Assign(self, node: ast.Assign) -> None:
+        self._assign(node.targets, node.value)
+
+    def _AnnAssign(self, node: ast.AnnAssign) -> None:
+        if node.value is not None:
+            self._assign([node.target], node.value)
+        if not self._postponed and isinstance(self.scope.node, ast.ClassDef | None):
+            self.visit(node.annotation)
+
+    def _assign(self, targets: Sequence[ast.expr], source: ast.expr) -> None:
+        self.visit(source)
+        value = ANYTHING
+        kinds = set(map(type, targets))
+        if ast.Tuple in kinds or ast.List in kinds:
+            value = self.evaluate.constant(source)
+        elif ast.Name in kinds:
+            value = self.evaluate.value(source)
+        if type(source) in (ast.List, ast.Set) and value.gate is None:
+            value = ANYTHING  # It may yet be appended to.
+        for target in targets:
+            self.assign(target, value)
+
+    def _AugAssign(self, node: ast.AugAssign) -> None:
+        self.each([node.value, node.target])
+
+    def _TypeAlias(self, node: Any) -> None:
+        self.visit(node.name)  # Python evaluates the rest only on request.
+
+    def _Global(self, node: ast.Global | ast.Nonlocal) -> None:
+        _, *outer = self.scope.outwards()
+        for name in node.names if outer else ():
+            holders = (s for s in outer if name in s.names and isinstance(node, ast.Nonlocal))
+            self.scope.declared[name] = next(holders, outer[-1])
+
+    _Nonlocal = _Global
+
+    def _FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+        live = self._decorated(node.decorator_list)
+        self.each([*node.args.defaults, *node.args.kw_defaults])
+        if not self._postponed:
+            self.each([*(p.annotation for p in parameters(node.args)), node.returns])
+        self.defer(node, live)
+        if isinstance(node, ast.FunctionDef) and all(map(_is_cache, node.decorator_list)):
+            self.bind(node.name, just(Function(node, self.scope, self.block)))
+        else:
+            self.bind(node.name)
+
+    _AsyncFunctionDef = _FunctionDef
+
+    def _decorated(self, decorators: list[ast.expr]) -> int:
+        """The releases in which a test is not skipped."""
+        live = self.live
+        for node in decorators:
+            self.visit(node)
+            if isinstance(node, ast.Call) and node.args and last_word(node.func) in _SKIPS_WHEN:
+                true, false, _ = self.outcome(node.args[0])
+                live &= false if _SKIPS_WHEN[last_word(node.func)] else true
+        return live
+
+    def _ClassDef(self, node: ast.ClassDef) -> None:
+        unskipped = self._decorated(node.decorator_list)
+        self.each([*node.bases, *node.keywords])
+        outer, live = self.scope, self.live
+        self.scope, self.live = outer.inner(node), live & unskipped
+        self.each(node.body)
+        self.scope, self.live = outer, self.live | live & ~unskipped
+        self.bind(node.name)
+
+    def _Return(self, node: ast.Return) -> None:
+        self.visit(node.value)
+        self.returns(node)
+        self.live = 0
+
+    def returns(self, node: ast.Return) -> None:
+        """Told of each `return`, while its releases are still live."""
+
+    def _Raise(self, node: ast.stmt) -> None:
+        self.children(node)
+        self.live = 0
+
+    _Break = _Continue = _Raise
+
+    def _Expr(self, node: ast.Expr) -> None:
+        self.visit(node.value)
+        if isinstance(node.value, ast.Call):
+            word = last_word(callee := node.value.func)
+            ends = word in ("exit", "quit", "skip", "xfail")
+            if word == "skipTest" or (ends and self.evaluate.dotted(callee) in _NEVER_RETURN):
+                self.live = 0
+
+    def _Assert(self, node: ast.Assert) -> None:
+        true, self.live, _ = self.test(node.test)
+        self.visit(node.msg)
+        self.live = true
+
+    def _If(self, node: ast.If) -> None:
+        true, false, gate = self.test(node.test)
+        sides = (true, lambda: self.each(node.body)), (false, lambda: self.each(node.orelse))
+        self.fork(sides, lambda: gate)
+
+    def _While(self, node: ast.While) -> None:
+        true, false, _ = self.test(node.test)
+        self._loop(true, true | false, node.body, node.orelse)
+
+    def _For(self, node: ast.For | ast.AsyncFor) -> None:
+        self.visit(node.iter)
+        self._loop(self.live, self.live, [node.target, *node.body], node.orelse)
+
+    _AsyncFor = _For
+
+    def _loop(
+        self, inside: int, after: int, body: Sequence[ast.AST], orelse: list[ast.stmt]
+    ) -> None:
+        def once() -> None:
+            self.each(body)
+            self.live = inside
+
+        self.fork([(inside, once), (after, _nothing)])
+        self.fork([(after, lambda: self.each(orelse)), (after, _nothing)])
+
+    def _Match(self, node: ast.Match) -> None:
+        def case(clause: ast.match_case) -> None:
+            self.visit(clause.pattern)
+            if clause.guard:
+                self.live, _, _ = self.test(clause.guard)
+            self.each(clause.body)
+
+        self.visit(node.subject)
+        cases = [(self.live, functools.partial(case, clause)) for clause in node.cases]
+        self.fork([*cases, (self.live, _nothing)])
+
+    def _MatchAs(self, node: ast.MatchAs | ast.MatchStar | ast.MatchMapping) -> None:
+        self.children(node)
+        if name := node.rest if isinstance(node, ast.MatchMapping) else node.name:
+            self.bind(name)
+
+    _MatchStar = _MatchMapping = _MatchAs
+
+    def _With(self, node: ast.With | ast.AsyncWith) -> None:
+        self.each(node.items)
+        calls = [item.context_expr for item in node.items]
+        handlers = [
+            Handler({name for argument in call.args for name in _classes(argument)})
+            for call in calls
+            if isinstance(call, ast.Call) and last_word(call.func) in _SWALLOW
+        ]
+        entry = self.live
+
+        def body() -> None:
+            self._guarded(node.body, handlers)
+            # Any context manager may swallow a `raise`.
+            self.live = entry if handlers or not self.live else self.live
+
+        self.fork([(entry, body)], lambda: _gate(handlers))
+
+    _AsyncWith = _With
+
+    def _guarded(self, body: list[ast.stmt], handlers: list[Handler]) -> None:
+        self.handlers += reversed(handlers)
+        self.each(body)
+        del self.handlers[len(self.handlers) - len(handlers) :]
+
+    def _Try(self, node: ast.Try) -> None:
+        entry = self.live
+        # A clause that ends by raising leaves the code broken there, so it guards nothing.
+        handlers = [
+            Handler(set() if isinstance(clause.body[-1], ast.Raise) else _classes(clause.type))
+            for clause in node.handlers
+        ]
+
+        def handle(clause: ast.ExceptHandler) -> None:
+            self.visit(clause.type)
+            if clause.name:
+                self.bind(clause.name)
+            self.each(clause.body)
+
+        def whole() -> None:
+            self._guarded(node.body, handlers)
+            only_jax_raises = _gate(handlers) is not None and all(map(_only_names, node.body))
+            branches = [(self.live, functools.partial(self.each, node.orelse))]
+            for clause, handler in zip(node.handlers, handlers, strict=True):
+                decided = handler.caught or (handler.tried and only_jax_raises)
+                live = handler.caught if decided else entry
+                branches.append((live, functools.partial(handle, clause)))
+            self.fork(branches)
+
+        self.fork([(entry, whole)], lambda: _gate(handlers))
+        after, self.live = self.live, entry
+        self.each(node.finalbody)
+        self.live &= after
+
+    _TryStar = _Try
+
+
+def _nothing() -> None:
+    pass
+
+
+def _gate(handlers: list[Handler]) -> frozenset[str] | None:
+    return joint_gate(frozenset(handler.tried) for handler in handlers if handler.tried)
+
+
+def _classes(node: ast.expr | None) -> set[str]:
+    if node is None:
+        return {"BaseException"}
+    return set(map(last_word, node.elts if isinstance(node, ast.Tuple) else [node]))
+
+
+def _only_names(node: ast.stmt) -> bool:
+    """Whether the statement can fail only for want of a JAX name."""
+    if isinstance(node, ast.Import):
+        return all(is_jax(alias.name) for alias in node.names)
+    if isinstance(node, ast.ImportFrom):
+        return not node.level and is_jax(node.module)
+    value = (
+        node.value if isinstance(node, ast.Assign | ast.AnnAssign | ast.Expr | ast.Return) else node
+    )
+    while isinstance(value, ast.Attribute):
+        value = value.value
+    return isinstance(value, ast.Name | ast.Constant)
+
+
+def _is_cache(decorator: ast.expr) -> bool:
+    return last_word(getattr(decorator, "func", decorator)) in ("cache", "lru_cache")

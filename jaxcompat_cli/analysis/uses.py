@@ -1,0 +1,50 @@
+"""The record of what one file does with JAX's names."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from jaxcompat_cli.analysis.values import Origin, Scope
+from jaxcompat_cli.files.sources import Block
+from jaxcompat_cli.recorded.advice import Demands
+from jaxcompat_cli.recorded.surface import Name, Shape
+
+
+class Failure(NamedTuple):
+    """A use that fails or warns in some releases, with no guard against it."""
+
+    name: Name
+    problem: str  # missing, deprecated or keyword
+    releases: int
+    node: ast.expr | ast.alias | ast.keyword
+    block: Block
+    scope: Scope
+    live: int  # the releases that reach the use
+    origin: Origin | None
+    call: Shape | None
+
+
+@dataclass
+class Uses:
+    module: Scope
+    failures: list[Failure] = field(default_factory=list)
+
+    # For `matrix`: every name, guarded or not, with its calls; and how tests divide the releases.
+    names: dict[Name, set[Shape]] = field(default_factory=dict)
+    divisions: set[int] = field(default_factory=set)
+
+    # For `--fix`: the imports, and what is done with a name through a variable
+    # that holds it. Each call and each attribute comes with the releases that reach it.
+    imports: list[Origin] = field(default_factory=list)
+    later: dict[str, dict[Shape | str, int]] = field(
+        default_factory=lambda: defaultdict(lambda: defaultdict(int))
+    )
+    _demands: dict[str, Demands] = field(default_factory=dict)
+
+    def demands_on(self, name: Name) -> Demands:
+        if name.path not in self._demands:
+            self._demands[name.path] = frozenset(self.later[name.path].items())
+        return self._demands[name.path]

@@ -1,0 +1,106 @@
+"""Show where a JAX name has lived, and what to use now."""
+
+from __future__ import annotations
+
+import argparse
+import difflib
+from collections.abc import Iterator
+
+from jaxcompat_cli.analysis.guards import is_jax
+from jaxcompat_cli.errors import CLEAN, CommandError
+from jaxcompat_cli.recorded import advice, surface
+from jaxcompat_cli.recorded.spellings import SPELLINGS
+from jaxcompat_cli.recorded.surface import EVERY, NEWEST, Name, describe
+
+_HABITS = {
+    "jnp": "jax.numpy",
+    "pe": "jax.interpreters.partial_eval",
+    "lu": "jax.extend.linear_util",
+}
+_MOST_MATCHES = 8
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="such as jax.core.ClosedJaxpr or jnp.clip")
+
+
+def run(args: argparse.Namespace) -> int:
+    print("\n".join(_tell(args.name)))
+    return CLEAN
+
+
+def _tell(query: str) -> Iterator[str]:
+    """A full path, or the end of one: `ClosedJaxpr`, `lax.scan`, `jnp.clip`."""
+    if rows := [row for row in SPELLINGS if row.ours == query]:
+        yield f"{query} works in {describe(EVERY & ~advice.ours(rows[0]).missing)}. It stands for:"
+        for name in (surface.lookup(path) for row in rows for path in row.theirs):
+            yield f"  {name.path}: {_in_brief(name)}"
+        return
+    for index, name in enumerate(_find(query)):
+        yield from [""] * bool(index)
+        yield from _history(name)
+
+
+def _find(query: str) -> list[Name]:
+    head, dot, tail = query.partition(".")
+    query = _HABITS.get(head, head) + dot + tail
+    known = [*surface.paths("names"), *surface.paths("modules")]
+    if is_jax(query):
+        paths = [query]
+    else:
+        paths = sorted({path for path in known if path.endswith(f".{query}")})
+        paths = list(filter(surface.is_public, paths)) or paths
+    names = [name for name in map(surface.lookup, paths) if name.missing != EVERY]
+    names = [name for name in names if not all(e.borrowed for e in name.entries if e)] or names
+    if len(names) > _MOST_MATCHES:
+        listed = ", ".join(name.path for name in names)
+        raise CommandError(f"{query} could be any of {listed}. Give the full path.")
+    if not names:
+        word = query.rpartition(".")[2]
+        public = sorted(set(filter(surface.is_public, known)))
+        close = [path for path in public if path.endswith(f".{word}")][:3]
+        close = close or difflib.get_close_matches(query if dot else f"jax.{query}", public, 3, 0.8)
+        guess = f" Did you mean {' or '.join(close)}?" if close else ""
+        raise CommandError(f"No JAX release from {describe(EVERY)} has {query}.{guess}")
+    return names
+
+
+def _states(name: Name) -> Iterator[tuple[int, str]]:
+    return surface.runs(
+        "missing" if entry is None else "deprecated" if entry.warns else "present"
+        for entry in name.entries
+    )
+
+
+def _in_brief(name: Name) -> str:
+    states = [f"{state} in {describe(run)}" for run, state in _states(name) if state != "missing"]
+    return ", ".join(states) or "in no release"
+
+
+def _history(name: Name) -> Iterator[str]:
+    yield name.path
+    yield from (f"  {state:<11}{describe(run)}" for run, state in _states(name))
+    if unseen := surface.mask_of(entry and entry.assumed for entry in name.entries):
+        yield f"  It is only assumed in {describe(unseen)}: its owner could not be inspected."
+    if others := advice.aliases(name):
+        yield "The same object:"
+        yield from (f"  {other.path}: {_in_brief(other)}" for other in others)
+    if changes := list(_keyword_changes(name)):
+        yield "Keywords:"
+        yield from changes
+    if name.missing | name.deprecated:
+        for label, releases in ("On the newest release", NEWEST), ("On every release", EVERY):
+            if not (name.missing | name.deprecated) & releases:
+                yield f"{label}: keep {name.path}"
+                continue
+            replacement, caveat = advice.for_name(name, releases)
+            cure = replacement and f"{'consider' if caveat else 'use'} {replacement}."
+            yield f"{label}: {' '.join(filter(None, [cure, caveat]))}"
+
+
+def _keyword_changes(name: Name) -> Iterator[str]:
+    known = surface.mask_of(name.signatures)
+    for keyword in sorted({word for s in name.signatures if s for word in s.keywords}):
+        named = surface.mask_of(s and keyword in s.keywords for s in name.signatures)
+        if named != known:
+            yield f"  {keyword}: only in {describe(named)}"

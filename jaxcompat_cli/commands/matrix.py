@@ -1,0 +1,27 @@
+"""Print, as JSON, the fewest JAX releases worth testing on."""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+from jaxcompat_cli import options, report
+from jaxcompat_cli.analysis import cover
+from jaxcompat_cli.errors import CLEAN, COULD_NOT_RUN, CommandError
+from jaxcompat_cli.recorded import surface
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_project(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    project = options.project(args)
+    if not project.releases:
+        reasons = "; ".join(project.reasons)
+        raise CommandError(f"No release meets every requirement ({reasons}). Pass --jax.")
+    divisions = {mask for _, uses, _ in project.scan() for mask in cover.divisions(uses)}
+    chosen = surface.among(cover.fewest(divisions, project.releases), surface.RELEASES)
+    report.name_the_skipped(project)
+    print(json.dumps([release._asdict() for release in chosen]))
+    return COULD_NOT_RUN if project.skipped else CLEAN

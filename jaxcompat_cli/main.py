@@ -1,0 +1,50 @@
+"""Read the command line, and hand it to a module of `commands`."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+from jaxcompat_cli.errors import COULD_NOT_RUN, CommandError
+from jaxcompat_cli.terminal import note
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    args = _parser(argv[0] if argv else "").parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A path may hold anything.
+    try:
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except CommandError as error:
+        note(f"jaxcompat: {error}")
+        return COULD_NOT_RUN
+    except BrokenPipeError:  # `| head` has seen enough. Python would complain again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return COULD_NOT_RUN
+    except Exception:  # Python would exit with 1, which means findings.
+        traceback.print_exc()
+        return COULD_NOT_RUN
+    return status
+
+
+def _parser(first_word: str) -> argparse.ArgumentParser:
+    """If the first word names a command, no other command is imported."""
+    purpose = "Find and mend what breaks between JAX releases."
+    parser = argparse.ArgumentParser(prog="jaxcompat", description=purpose)
+    subparsers = parser.add_subparsers(dest="command", required=True)
+    names = sorted(file.stem for file in Path(__file__).with_name("commands").glob("[a-z]*.py"))
+    for name in [first_word] if first_word in names else names:
+        module = importlib.import_module(f"jaxcompat_cli.commands.{name}")
+        purpose = (module.__doc__ or "").partition("\n")[0]
+        subparser = subparsers.add_parser(name, help=purpose, description=purpose)
+        subparser.set_defaults(run=module.run, parser=subparser)
+        module.add_arguments(subparser)
+    return parser

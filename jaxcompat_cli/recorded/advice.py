@@ -1,0 +1,172 @@
+"""Pick a spelling to use in place of one that fails."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from jaxcompat_cli.recorded import surface
+from jaxcompat_cli.recorded.spellings import SPELLINGS, Spelling
+from jaxcompat_cli.recorded.surface import EVERY, NEWEST, Entry, Name, Shape
+
+_ROWS = {path: row for row in SPELLINGS for path in row.theirs}
+
+_BY_THE_WAY = tuple(
+    f"jax.{module}."
+    for module in ["api_util", "example_libraries", "experimental", "interpreters", "version"]
+)
+
+# What code does with a name, a call or an attribute, and the releases in which it does so.
+Demands = frozenset[tuple[Shape | str, int]]
+
+
+class Advice(NamedTuple):
+    replacement: str | None
+    caveat: str  # why a person must make the change; empty if the replacement is a drop-in
+
+
+def _failing(name: Name) -> int:
+    return name.missing | name.deprecated
+
+
+@functools.cache
+def _public_paths_by_home() -> dict[str, list[str]]:
+    index: dict[str, list[str]] = {}
+    for path in filter(surface.is_public, surface.paths("names")):
+        for text in set(filter(None, surface.column("names", path))):
+            flags, _, home = text.partition(":")
+            if home and "b" not in flags:
+                index.setdefault(path if home == "." else home, []).append(path)
+    return index
+
+
+def _is_same(one: Name, other: Name) -> bool:
+    """Whether they are one object in every release that has both, and some release has."""
+    pairs = zip(one.entries, other.entries, strict=True)
+    homes = [(a.home, b.home) for a, b in pairs if a and b and (a.home or b.home)]
+    return bool(homes) and all(a == b for a, b in homes)
+
+
+@functools.cache
+def aliases(name: Name) -> list[Name]:
+    """The other public paths of the same object."""
+    homes = {entry.home for entry in name.entries if entry and entry.home}
+    paths = {path for home in homes for path in _public_paths_by_home().get(home, ())}
+    paths |= {home for home in homes if name.is_module and surface.is_public(home)}
+    others = map(surface.lookup, sorted(paths - {name.path}))
+    return [other for other in others if _is_same(name, other)]
+
+
+def row_for(name: Name) -> Spelling | None:
+    paths = [name.path, *(alias.path for alias in aliases(name))]
+    return next((_ROWS[path] for path in paths if path in _ROWS), None)
+
+
+def _hinted(name: Name) -> list[Name]:
+    """What JAX's own notices point to, the latest first."""
+    notices = filter(None, reversed(surface.column("hints", name.path)))
+    paths = dict.fromkeys(path for notice in notices for path in notice.split())
+    found = map(surface.lookup, filter(surface.is_public, paths))
+    return [other for other in found if other.is_module == name.is_module]
+
+
+def _namesake(name: Name) -> str | None:
+    """For a name that went before the oldest release, such as `jax.linear_util`."""
+    tail = name.path.removeprefix("jax").removeprefix(".experimental")
+    found = (surface.lookup(f"{parent}{tail}") for parent in ("jax", "jax.extend", "jax.tree_util"))
+    return next((other.path for other in found if not _failing(other) & NEWEST), None)
+
+
+@functools.cache
+def ours(row: Spelling) -> Name:
+    """Our name, standing in each release for the JAX object that it hands out."""
+    theirs = [surface.lookup(path) for path in row.theirs]
+
+    def entry(index: int) -> Entry:
+        present = (name.entries[index] for name in theirs)
+        return next((found._replace(warns=False) for found in present if found), Entry())
+
+    works = surface.column("ours", row.ours)
+    return Name(row.ours, (None if w is None else entry(i) for i, w in enumerate(works)))
+
+
+def _drop_ins(name: Name) -> Iterator[Name]:
+    """The spellings that mean the same, the best first."""
+    row, hinted = row_for(name), [other.path for other in _hinted(name)]
+    listed = [path for path in row.theirs if surface.is_public(path)] if row else []
+    word = name.path.rpartition(".")[2]
+
+    def is_offered(other: Name) -> bool:
+        """Modules re-export much by the way, and such paths go without notice."""
+        lasts = not _failing(other) & NEWEST and not other.path.startswith(_BY_THE_WAY)
+        return other.path in (*listed, *hinted) or (lasts and not row)
+
+    def rank(other: Name) -> tuple[object, ...]:
+        path = other.path
+        doomed = bool(_failing(other) & NEWEST)
+        renamed = not path.endswith(f".{word}")
+        return doomed, path not in hinted, ".experimental." in path, renamed, len(path), path
+
+    yield from sorted(filter(is_offered, aliases(name)), key=rank)
+    if row and row.drop_in:
+        yield from map(surface.lookup, listed)
+        yield ours(row)
+
+
+def _unmet(name: Name, demands: Demands) -> int:
+    unmet = 0
+    for demand, releases in demands:
+        lacking = name.child(demand).missing if isinstance(demand, str) else name.rejecting(demand)
+        unmet |= lacking & releases
+    return unmet
+
+
+def working(name: Name, releases: int) -> Iterable[Name]:
+    return (other for other in _drop_ins(name) if not _failing(other) & releases)
+
+
+@functools.cache
+def for_name(name: Name, releases: int, demands: Demands = frozenset()) -> Advice:
+    """What to write for `name`, in code that must run on `releases`."""
+    candidates = list(working(name, releases))
+    for other in candidates:
+        if not _unmet(other, demands) & releases:
+            return Advice(other.path, "")
+    if candidates:
+        unmet = surface.describe(_unmet(candidates[0], demands) & releases)
+        return Advice(candidates[0].path, f"Its arguments or attributes differ in {unmet}.")
+    row = row_for(name)
+    if row and not ours(row).missing & releases:
+        return Advice(row.ours, row.note)
+    hinted = [other for other in _hinted(name) if other.missing != EVERY]
+    related = [*_drop_ins(name), *hinted, *([ours(row)] if row else [])]
+    helpful = [o for o in related if ~_failing(o) & _failing(name) & releases]
+    if name.missing == EVERY and (namesake := _namesake(name)):
+        return Advice(namesake, "Only its name is known to match.")
+    if not helpful:
+        return Advice(None, "No replacement is known.")
+    best = min(helpful, key=lambda other: (_failing(other) & releases).bit_count())
+    if gap := _failing(best) & releases:
+        return Advice(best.path, f"That is missing or deprecated in {surface.describe(gap)}.")
+    return Advice(best.path, "JAX points to it, but it is another object: check the call.")
+
+
+@functools.cache
+def for_keyword(name: Name, keyword: str, releases: int) -> Advice:
+    """A keyword is never rewritten: a new name for it may come with a new meaning."""
+    row = row_for(name)
+    if row and not row.drop_in and not ours(row).missing & releases:
+        return Advice(row.ours, row.note)
+    places = {s.positional.index(keyword) for s in name.signatures if s and keyword in s.positional}
+    refusing = surface.among(name.refusing(keyword) & releases, name.signatures)
+    if len(places) == 1 and all(s and len(s.positional) > min(places) for s in refusing):
+        there = {s.positional[min(places)] for s in refusing if s}
+        known = {p for s in name.signatures if s and keyword in s.positional for p in s.positional}
+        if there == {keyword} or not there & known:
+            return Advice(
+                None, f"Argument {min(places) + 1} is `{'` or `'.join(sorted(there))}` there."
+            )
+    if accepting := surface.mask_of(name.signatures) & ~name.refusing(keyword):
+        return Advice(None, f"It is accepted in {surface.describe(accepting)}.")
+    return Advice(None, "No release accepts it.")
