@@ -1,42 +1,42 @@
 """JAX's core types, and the state of tracing."""
 
 from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
+from jaxcompat._adapters.core.current_trace import (
+    Trace,
+    TraceTag,
+    find_top_trace,
+    get_opaque_trace_state,
+    set_current_trace,
+    take_current_trace,
+    trace_state_clean,
+)
 from jaxcompat._adapters.core.extend_axis_env import extend_axis_env
-from jaxcompat._adapters.core.opaque_trace_state import get_opaque_trace_state, trace_state_clean
-from jaxcompat._adapters.core.reexports import (
+from jaxcompat._adapters.core.primitive import CallPrimitive, Primitive
+from jaxcompat._adapters.core.trace_to_jaxpr import trace_to_jaxpr
+from jaxcompat._adapters.core.types import (
     AbstractValue,
     Atom,
-    CallPrimitive,
     DebugInfo,
+    DropVar,
     DynamicJaxprTracer,
     Effect,
     Effects,
+    Jaxpr,
+    JaxprEqn,
     JaxprEqnContext,
-    Trace,
-    TraceTag,
+    Literal,
+    ShapedArray,
+    Tracer,
+    Var,
     check_jaxpr,
-    concrete_or_error,
-    find_top_trace,
+    eval_jaxpr,
     jaxpr_as_fun,
     mapped_aval,
     new_jaxpr_eqn,
     no_effects,
-    set_current_trace,
-    take_current_trace,
-)
-from jaxcompat._adapters.core.trace_to_jaxpr import trace_to_jaxpr
-from jaxcompat._adapters.core.types import (
-    DropVar,
-    Jaxpr,
-    JaxprEqn,
-    Literal,
-    Primitive,
-    ShapedArray,
-    Tracer,
-    Var,
-    eval_jaxpr,
     typeof,
 )
+from jaxcompat._adapters.core.values import concrete_or_error
 from jaxcompat._adapters.ir.building import gensym
 from jaxcompat._adapters.rules.registration import unmapped_aval
 

@@ -1,16 +1,9 @@
 """Read, run, build and edit jaxprs."""
 
-from jaxcompat._adapters.core.reexports import transformation_with_aux, user_context
-from jaxcompat._adapters.ir.building import (
-    dce_jaxpr,
-    new_eqns,
-    new_jaxpr,
-    new_var,
-    replace_eqns,
-    replace_subjaxprs,
-    wrap_init,
-)
+from jaxcompat._adapters.ir.binding import bind, bind_params
+from jaxcompat._adapters.ir.building import dce_jaxpr, new_jaxpr, new_var, replace_eqns
 from jaxcompat._adapters.ir.debug_info import debug_info
+from jaxcompat._adapters.ir.equations import new_eqns, replace_subjaxprs
 from jaxcompat._adapters.ir.primitives import (
     call_p,
     cond_p,
@@ -23,18 +16,19 @@ from jaxcompat._adapters.ir.primitives import (
     while_p,
     xla_pmap_p,
 )
-from jaxcompat._adapters.ir.reading import (
-    bind,
-    kind,
-    literal_value,
-    scan_layout,
-    subjaxprs,
-    view,
-    walk,
-)
+from jaxcompat._adapters.ir.reading import kind, literal_value, subjaxprs, walk
+from jaxcompat._adapters.ir.source_info import user_context
+from jaxcompat._adapters.ir.views import Call, Cond, Scan, ScanLayout, While, scan_layout, view
+from jaxcompat._adapters.ir.wrapped_functions import transformation_with_aux, wrap_init
 
 __all__ = [
+    "Call",
+    "Cond",
+    "Scan",
+    "ScanLayout",
+    "While",
     "bind",
+    "bind_params",
     "call_p",
     "cond_p",
     "custom_jvp_call_p",

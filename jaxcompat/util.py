@@ -1,6 +1,6 @@
 """Helpers for sequences, trees, wrappers and tracebacks."""
 
-from jaxcompat._adapters.util.helpers import safe_map, safe_zip, split_list, unzip2, wraps
+from jaxcompat._adapters.util.sequences import safe_map, safe_zip, split_list, unzip2
 from jaxcompat._adapters.util.tracebacks import register_exclusion
 from jaxcompat._adapters.util.trees import (
     flatten_with_path,
@@ -8,6 +8,7 @@ from jaxcompat._adapters.util.trees import (
     map_with_path,
     tree_map,
 )
+from jaxcompat._adapters.util.wraps import wraps
 
 __all__ = [
     "flatten_with_path",

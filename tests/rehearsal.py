@@ -15,6 +15,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 import jax
+import jax.extend  # it could not be imported while a name is gone
 import numpy as np
 from jax import lax
 from jax.sharding import PartitionSpec as P
@@ -24,6 +25,7 @@ X = np.ones(2, np.float32)
 JAXPR = jax.make_jaxpr(lambda x: lax.scan(lambda c, y: (c * y, c), x, x)[0])(X)
 (SCAN,) = JAXPR.eqns
 SIN = jax.make_jaxpr(lax.sin)(X).eqns[0]
+PRINT = jax.make_jaxpr(lambda x: jax.debug.print("{}", x))(X).eqns[0]
 AVAL, PRIMITIVE = SIN.outvars[0].aval, type(SIN.primitive).__mro__[-2]
 MESH = jax.sharding.Mesh(np.array(jax.devices("cpu")[:1]), ("i",))
 
@@ -82,11 +84,12 @@ USES = {
     "core.typeof": lambda jc: jc.core.typeof(X).shape,
     "core.unmapped_aval": lambda jc: jc.core.unmapped_aval(3, 0, AVAL),
     "ir.bind": lambda jc: traced(lambda x: jc.ir.bind(SIN, x)),
+    "ir.bind_params": lambda jc: jc.ir.bind_params(SIN),
     "ir.dce_jaxpr": lambda jc: jc.ir.dce_jaxpr(JAXPR, False)[1],
     "ir.debug_info": lambda jc: jc.ir.debug_info("test", lambda x: x, (X,), {}).traced_for,
-    "ir.kind": lambda jc: jc.ir.kind(SCAN),
+    "ir.kind": lambda jc: [jc.ir.kind(SCAN), jc.ir.kind(PRINT)],
     "ir.literal_value": lambda jc: jc.ir.literal_value(X).tolist(),
-    "ir.new_eqns": lambda jc: len(jc.ir.new_eqns(lax.cos, SIN.invars)[0]),
+    "ir.new_eqns": lambda jc: len(jc.ir.new_eqns(lambda x: (x, -x), SIN.invars)[0]),
     "ir.new_jaxpr": lambda jc: jc.ir.new_jaxpr(SIN.invars, SIN.outvars, [SIN]).out_avals,
     "ir.new_var": lambda jc: jc.ir.new_var(AVAL).aval,
     "ir.replace_eqns": lambda jc: jc.ir.replace_eqns(JAXPR, [SCAN]).out_avals,
@@ -130,6 +133,7 @@ def fresh_import():
     adapters = [
         ".".join(path.relative_to(jc.__path__[0]).with_suffix("").parts)
         for path in sorted(Path(jc._adapters.__path__[0]).rglob("[!_]*.py"))
+        if path.parent.name != "legacy"  # it patches JAX, and only when it is asked to
     ]
     assert "_adapters.engine.nested_jit" in adapters
     for name in FACES + adapters:
@@ -186,6 +190,12 @@ def main():
             jc = fresh_import()
         changed = {key: str(out) for key, out in outcomes(jc).items() if out != today[key]}
         report.setdefault(name, {}).update(changed)
+    # JAX itself does not need these, so they stay away while the features run.
+    with contextlib.ExitStack() as stack:
+        for name in [name for name in vars(lax) if name.endswith("_p") and name != "copy_p"]:
+            stack.callback(setattr, lax, name, vars(lax).pop(name))
+        after = outcomes(fresh_import())
+    report["lax.*_p"] = {key: str(out) for key, out in after.items() if out != today[key]}
     print(json.dumps(report))
 
 

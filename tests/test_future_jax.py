@@ -15,8 +15,8 @@ SHARD_LOCAL = f"Primitive ShapedArray {TYPEOF} register_check register_standard_
 FOREIGN = f"""{SHARD_LOCAL} moveaxis register_lowering lower_fun primitive_batchers primitive_jvps
     prim_requires_devices_during_lowering"""
 MARKING = "shard_map pbroadcast pvary pcast _check_rep _check_vma"
-STATE = f"""{TYPEOF} Primitive Jaxpr ClosedJaxpr eval_jaxpr DynamicJaxprTrace thread_local_state
-    trace_ctx eval_trace EvalTrace trace_context"""
+TRACES = "DynamicJaxprTrace thread_local_state trace_ctx eval_trace EvalTrace"
+STATE = f"{TYPEOF} {TRACES} Primitive Jaxpr ClosedJaxpr eval_jaxpr trace_context"
 
 # What a feature may need on some release, beyond the names that it replaces.
 NEEDS = {
@@ -26,15 +26,17 @@ NEEDS = {
     "map": f"{STATE} AbstractValue mapped_aval",
     "vmap": f"{STATE} primitive_batchers",
     "core.gensym": "Var",
-    "core.get_opaque_trace_state": "thread_local_state",
+    "core.get_opaque_trace_state": TRACES,
     "core.trace_to_jaxpr": "Jaxpr ClosedJaxpr",
+    "core.unmapped_aval": "no_axis_name",
     "core.ClosedJaxpr": "Jaxpr",
     "ir.bind": "JaxprEqn user_context current_name_stack",
+    "ir.bind_params": "JaxprEqn",
     "ir.dce_jaxpr": BUILDING,
     "ir.debug_info": "tracing_debug_info",
-    "ir.kind": "JaxprEqn",
+    "ir.kind": "JaxprEqn _format_print_callback",
     "ir.literal_value": "Literal",
-    "ir.new_eqns": BUILDING,
+    "ir.new_eqns": f"{BUILDING} copy_p",
     "ir.new_jaxpr": BUILDING,
     "ir.new_var": "Var",
     "ir.replace_eqns": BUILDING,

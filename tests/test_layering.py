@@ -37,6 +37,18 @@ def unstable_names(source):
     return set(filter(UNSTABLE.match, names(source)))
 
 
+class _AtRunTime(ast.NodeTransformer):
+    def visit_If(self, node):
+        if ast.unparse(node.test) == "TYPE_CHECKING":
+            node.body = []
+        return self.generic_visit(node)
+
+
+def at_run_time(source):
+    """The code without what only a type checker reads."""
+    return _AtRunTime().visit(ast.parse(source))
+
+
 def version_checks(source):
     """Gates on JAX's version, and probes of its modules. Printing or looking one up is neither."""
     found = {name for name in names(source) if re.search(r"probe\.(find|require|accepts)$", name)}
@@ -90,8 +102,21 @@ def test_knowledge_of_jax_stays_in_the_adapters(check):
 def test_adapters_reach_unstable_names_only_through_probes():
     """A plain import would break with a future JAX, and would escape the rehearsal."""
     version = {"jaxlib", "jaxlib.version", "jaxlib.version.__version__"}
-    check = lambda source: unstable_names(source) - version
+    check = lambda source: unstable_names(at_run_time(source)) - version
     assert offenders(check, sources("jaxcompat/_adapters/**/*.py")) == {}
+
+
+def test_the_command_starts_without_jax_or_jaxcompat():
+    """It is needed most where they do not import. A function may still import them."""
+
+    def check(source):
+        body = at_run_time(source).body
+        imports = (node for node in body if isinstance(node, (ast.Import, ast.ImportFrom)))
+        found = (name for node in imports for name in names(node))
+        return {name for name in found if re.match(r"jax(lib|compat)?(\.|$)", name)}
+
+    assert check("from jaxcompat._errors import JaxCompatError")
+    assert offenders(check, sources("jaxcompat_cli/**/*.py")) == {}
 
 
 def test_the_adapter_suite_and_the_examples_check_no_version():
@@ -106,7 +131,7 @@ def test_examples_import_only_the_rule_tables_that_never_moved():
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_one_way(layer):
     above = LAYERS[LAYERS.index(layer) + 1 :]
-    banned = re.compile(rf"jaxcompat\.({'|'.join([*above, *FACES, '_check', '_cli'])})\b")
+    banned = re.compile(rf"jaxcompat\.({'|'.join([*above, *FACES])})\b|jaxcompat_cli")
     check = lambda source: set(filter(banned.match, names(source)))
     assert offenders(check, sources(f"jaxcompat/{layer}/**/*.py")) == {}
 

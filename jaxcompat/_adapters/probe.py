@@ -4,20 +4,36 @@ from __future__ import annotations
 
 import importlib
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import jax
 
+from jaxcompat._adapters.spellings import rows
+from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import UnsupportedFeatureError
 
 # Every path that a probe has settled on, for `jaxcompat info` and the rehearsal of a future JAX.
 FOUND: dict[str, Any] = {}
 
 
+def _cost(path: str) -> int:
+    """How much it would disturb the process to import the module of this path."""
+    module = path.rpartition(".")[0]
+    if module in sys.modules:
+        return 0
+    # `jax.extend` is slow to import, and from 0.12.0 it adds to JAX's cache keys, so that every
+    # warm `jit` compiles again.
+    return 2 if module.startswith("jax.extend") else 1
+
+
 def find(*paths: str) -> Any:
-    """The object at the first of these dotted paths that exists and is not deprecated, or None."""
-    for path in paths:
+    """The object at the first of these dotted paths that exists and is not deprecated, or None.
+
+    The paths are spellings of one object, so those that need no import are tried first.
+    """
+    for path in sorted(paths, key=_cost):
         module_name, _, name = path.rpartition(".")
         try:
             module = importlib.import_module(module_name)
@@ -83,16 +99,25 @@ def is_available(obj: object) -> bool:
     return not isinstance(obj, _Unavailable)
 
 
-def native(ours: str) -> Any:
-    """JAX's own object behind one of our names, such as `"core.Var"`, or a stand-in."""
-    from jaxcompat._adapters.spellings import spelling  # kept out of `import jaxcompat`
+def native(ours: str, theirs: str | None = None) -> Any:
+    """JAX's own object behind one of our names, such as `"core.Var"`, or a stand-in.
 
-    row = spelling(ours)
-    return require(ours, *row.theirs, releases=in_words(row.releases))
+    The paths come from the name's first row in the table of spellings. Where one name of ours
+    replaces several of JAX's, `theirs` picks one of those.
+    """
+    own_rows = rows(ours)
+    paths, releases = own_rows[0].theirs, own_rows[0].releases
+    if theirs is not None:
+        paths = tuple(p for row in own_rows for p in row.theirs if p.endswith(f".{theirs}"))
+    limit = releases.lstrip("<>=")
+    if not limit or (jax_version.release < tuple(map(int, limit.split(".")))) == ("<" in releases):
+        return require(ours, *paths)
+    # This release is known to lack the name, so no module is imported in the hope of finding it.
+    in_words = f"older than {limit}" if "<" in releases else f"{limit} or later"
+    return require(ours, *(path for path in paths if not _cost(path)), releases=in_words)
 
 
-def in_words(releases: str) -> str | None:
-    """A range from the table of spellings, as `unsupported` takes it."""
-    if releases.startswith(">="):
-        return f"{releases[2:]} or later"
-    return releases.replace("<", "older than ") or None
+def optional(ours: str, theirs: str | None = None) -> Any:
+    """Like `native`, but None where JAX lacks the name."""
+    found = native(ours, theirs)
+    return found if is_available(found) else None

@@ -49,7 +49,7 @@ def _differs(ours: str, *theirs: str, note: str) -> Spelling:
 
 
 def _under(name: str, *modules: str) -> tuple[str, ...]:
-    return tuple(f"jax.{module}.{name}" for module in modules)
+    return tuple([f"jax.{module}.{name}" for module in modules])
 
 
 def _core(name: str) -> tuple[str, ...]:
@@ -159,9 +159,9 @@ _CORE = (
 
 _IR = (
     _same("ir.call_p", *_primitive("call_p", "core", "_src.core")),
-    _same("ir.cond_p", *_primitive("cond_p", "lax")),
-    _same("ir.scan_p", *_primitive("scan_p", "lax")),
-    _same("ir.while_p", *_primitive("while_p", "lax")),
+    _same("ir.cond_p", *_primitive("cond_p", "lax", "_src.lax.control_flow")),
+    _same("ir.scan_p", *_primitive("scan_p", "lax", "_src.lax.control_flow")),
+    _same("ir.while_p", *_primitive("while_p", "lax", "_src.lax.control_flow")),
     _same("ir.remat_p", *_primitive("remat_p", "_src.ad_checkpoint")),
     _same(
         "ir.xla_pmap_p", *_primitive("xla_pmap_p", "interpreters.pxla", "_src.interpreters.pxla")
@@ -331,9 +331,11 @@ _UTIL = (
 SPELLINGS: tuple[Spelling, ...] = (*_TOP_LEVEL, *_CORE, *_IR, *_RULES, *_SHARDING, *_UTIL)
 
 
-_FIRST_ROWS = {row.ours: row for row in reversed(SPELLINGS)}
+_BY_NAME: dict[str, list[Spelling]] = {}
+for _row in SPELLINGS:
+    _BY_NAME.setdefault(_row.ours, []).append(_row)
 
 
-def spelling(ours: str) -> Spelling:
-    """The row that says where to look for the JAX object behind a name such as `"core.Var"`."""
-    return _FIRST_ROWS[f"jaxcompat.{ours}"]
+def rows(ours: str) -> list[Spelling]:
+    """The rows of one of our names, such as `"core.Var"`."""
+    return _BY_NAME[f"jaxcompat.{ours}"]

@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 import jax
 
-from jaxcompat._adapters.core import opaque_trace_state, reexports, runtime, types
+from jaxcompat._adapters.core import current_trace, primitive, runtime, types
+from jaxcompat._adapters.engine import running_traces
 from jaxcompat._adapters.ir import primitives
-from jaxcompat._adapters.probe import FOUND, find, is_available
+from jaxcompat._adapters.probe import FOUND, is_available, optional
 from jaxcompat._adapters.rules import ffi, pure_callback, registration
 from jaxcompat._adapters.sharding import meshes, shard_map
 from jaxcompat._adapters.util import trees
@@ -30,15 +31,17 @@ def _wrapped(jax_has_it: Any, *needs: Any) -> Support:
 def feature_support() -> dict[str, Support]:
     """The features that differ by release. "native" means that JAX has it in today's form."""
     return {
-        "typeof": _wrapped(find("jax.typeof"), types.typeof),
+        "typeof": _wrapped(optional("core.typeof"), types.typeof),
         "unmapped_aval": _exported(registration.unmapped_aval),
-        "DebugInfo": _exported(reexports.DebugInfo),
-        "JaxprEqnContext": _exported(reexports.JaxprEqnContext),
-        "CallPrimitive": _exported(reexports.CallPrimitive),
+        "DebugInfo": _exported(types.DebugInfo),
+        "JaxprEqnContext": _exported(types.JaxprEqnContext),
+        "CallPrimitive": _exported(primitive.CallPrimitive),
         "xla_pmap_p": _exported(primitives.xla_pmap_p),
-        "trace token": _exported(opaque_trace_state.current_token),
+        "trace token": _wrapped(running_traces.LINKED, running_traces.current_trace),
         "current trace": _exported(
-            reexports.take_current_trace, reexports.set_current_trace, reexports.TraceTag
+            current_trace.take_current_trace,
+            current_trace.set_current_trace,
+            current_trace.TraceTag,
         ),
         "pure_callback vmap_method": _wrapped(pure_callback.HAS_VMAP_METHOD),
         "ffi_lowering": _exported(ffi.ffi_lowering, ffi.include_dir, ffi.pycapsule),

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
-from jaxcompat._adapters.core.types import Jaxpr, from_core
-from jaxcompat._adapters.probe import is_available
+from typing import TYPE_CHECKING
 
-# 0.11.0 merged the two classes, and from 0.12.0 only `jax.extend` has the old name.
-_merged = is_available(Jaxpr) and hasattr(Jaxpr, "consts")
-ClosedJaxpr = Jaxpr if _merged else from_core("ClosedJaxpr")
+from jaxcompat._adapters.core.types import Jaxpr
+from jaxcompat._adapters.probe import is_available, native
+
+if TYPE_CHECKING:
+    from jax.extend.core import ClosedJaxpr as ClosedJaxpr  # type: ignore[attr-defined]
+elif is_available(Jaxpr) and hasattr(Jaxpr, "consts"):
+    # 0.11.0 merged the two classes, and from 0.12.0 only `jax.extend` has the old name.
+    ClosedJaxpr = Jaxpr
+else:
+    ClosedJaxpr = native("core.ClosedJaxpr")

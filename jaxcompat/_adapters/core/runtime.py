@@ -2,32 +2,57 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import jax
 
-from jaxcompat._adapters.probe import is_available, native, require
+from jaxcompat._adapters.probe import native, optional
 
-# These two keep away from `jax.lib`, whose modules warn when they are imported.
-JaxRuntimeError = require(
-    "JaxRuntimeError", "jax.errors.JaxRuntimeError", "jaxlib.xla_extension.XlaRuntimeError"
-)
-if not is_available(JaxRuntimeError):
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    class _Client(Protocol):  # jaxlib ships no types for its own classes
+        platform: str
+
+        def devices(self) -> list[jax.Device]: ...
+        def __getattr__(self, name: str) -> Any: ...
+
+    class JaxRuntimeError(RuntimeError): ...
+
+    def get_backend(platform: str | _Client | None = None) -> _Client: ...
+
+else:
+    get_backend = native("get_backend")
     # An `except` clause cannot take a stand-in, and JAX's class has always had this base.
-    JaxRuntimeError = RuntimeError
-
-get_backend = require(
-    "get_backend", "jax.extend.backend.get_backend", "jax._src.xla_bridge.get_backend"
-)
+    JaxRuntimeError = optional("JaxRuntimeError") or RuntimeError
 
 jax_enable_x64 = native("enable_x64")
 
+F = TypeVar("F", bound="Callable[..., object]")
+
+
+class _Setting(Protocol):
+    """A context manager that also decorates functions."""
+
+    def __enter__(self) -> None: ...
+    def __exit__(self, *exc_info: object) -> None: ...
+    def __call__(self, fun: F, /) -> F: ...
+
 
 class _EnableX64:
-    """Call it for a context manager that turns 64-bit types on or off in this thread."""
+    """Like `jax.enable_x64`, with both a default argument and `value` on every release."""
 
-    def __call__(self, new_val: bool = True) -> Any:
-        return jax_enable_x64(new_val)  # JAX's lost its default in 0.8.0, and gained `value`
+    def __call__(self, new_val: bool = True) -> _Setting:
+        """Turn 64-bit types on or off in this thread.
+
+        Args:
+            new_val: Whether they are on.
+
+        Returns:
+            A context manager, which can also decorate a function.
+        """
+        setting: _Setting = jax_enable_x64(new_val)
+        return setting
 
     @property
     def value(self) -> bool:

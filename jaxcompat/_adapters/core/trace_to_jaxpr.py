@@ -8,8 +8,10 @@ from typing import Any
 import jax
 
 from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
+from jaxcompat._adapters.core.types import AbstractValue, as_aval
 from jaxcompat._adapters.ir import debug_info as _debug
-from jaxcompat._adapters.probe import find, require, unsupported
+from jaxcompat._adapters.ir.wrapped_functions import jax_wrap_init, wrap_init
+from jaxcompat._adapters.probe import find, is_available, optional, require, unsupported
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidValueError
 
@@ -18,12 +20,8 @@ AxisNames = Sequence[Mapping[int, Any] | Sequence[Any]]
 
 _PARTIAL_EVAL = "jax._src.interpreters.partial_eval"
 
-_dynamic2 = find(f"{_PARTIAL_EVAL}.trace_to_jaxpr_dynamic2")
-_dynamic = find(
-    "jax.interpreters.partial_eval.trace_to_jaxpr_dynamic",
-    f"{_PARTIAL_EVAL}.trace_to_jaxpr_dynamic",
-)
-_wrap_init = find("jax._src.linear_util.wrap_init")
+_dynamic2 = optional("core.trace_to_jaxpr", "trace_to_jaxpr_dynamic2")
+_dynamic = optional("core.trace_to_jaxpr", "trace_to_jaxpr_dynamic")
 _annotate = _dynamic2 and find("jax._src.linear_util.annotate")
 _infer_types = _dynamic2 and find(f"{_PARTIAL_EVAL}.infer_lambda_input_type")
 _dynamic_shapes = _dynamic2 and require("abstracted_axes", "jax._src.config.dynamic_shapes")
@@ -34,35 +32,35 @@ HAS_ABSTRACTED_AXES = bool(_infer_types and _annotate) and jax_version.release <
 
 def _wrapped(fun: FlatFunction, info: Any) -> tuple[Any, dict[str, Any]]:
     """The function as JAX's tracers take it, and the keywords that go with it."""
-    if _debug.RIDES_ON_FUNCTION:
-        return _wrap_init(fun, debug_info=info), {}
-    return _wrap_init(fun), {"debug_info": info}
+    keywords = {} if _debug.RIDES_ON_FUNCTION else {"debug_info": info}
+    return wrap_init(fun, debug_info=None if keywords else info), keywords
 
 
-def _trace_typed(fun: FlatFunction, in_type: Any, info: Any) -> Any:
+def _trace_typed(fun: FlatFunction, in_type: Any, info: Any) -> ClosedJaxpr:
     wrapped, keywords = _wrapped(fun, info)
     jaxpr, _, consts = _dynamic2(_annotate(wrapped, in_type), **keywords)
     return ClosedJaxpr(jaxpr, consts)
 
 
-def _trace_dynamic2(fun: FlatFunction, in_avals: Sequence[Any], info: Any) -> Any:
+def _trace_dynamic2(fun: FlatFunction, in_avals: Sequence[Any], info: Any) -> ClosedJaxpr:
     return _trace_typed(fun, tuple((aval, True) for aval in in_avals), info)
 
 
-def _trace_dynamic(fun: FlatFunction, in_avals: Sequence[Any], info: Any) -> Any:
+def _trace_dynamic(fun: FlatFunction, in_avals: Sequence[Any], info: Any) -> ClosedJaxpr:
     wrapped, keywords = _wrapped(fun, info)
     jaxpr, _, consts, *_ = _dynamic(wrapped, list(in_avals), **keywords)
     return ClosedJaxpr(jaxpr, consts)
 
 
-def _trace_public(fun: FlatFunction, in_avals: Sequence[Any], info: Any) -> Any:
+def _trace_public(fun: FlatFunction, in_avals: Sequence[Any], info: Any) -> ClosedJaxpr:
     # A new function each time, because `jax.make_jaxpr` may cache on its identity.
     return jax.make_jaxpr(lambda *args: fun(*args))(*in_avals)
 
 
-if _wrap_init and _debug.AVAILABLE and _dynamic2 and _annotate:
+_CAN_WRAP = is_available(jax_wrap_init) and _debug.AVAILABLE
+if _CAN_WRAP and _dynamic2 and _annotate:
     TRACER, _trace = "trace_to_jaxpr_dynamic2", _trace_dynamic2
-elif _wrap_init and _debug.AVAILABLE and _dynamic:
+elif _CAN_WRAP and _dynamic:
     TRACER, _trace = "trace_to_jaxpr_dynamic", _trace_dynamic
 else:
     TRACER, _trace = "make_jaxpr", _trace_public
@@ -82,16 +80,30 @@ def require_abstracted_axes() -> None:
 
 def trace_to_jaxpr(
     fun: FlatFunction,
-    in_avals: Sequence[Any],
+    in_avals: Sequence[AbstractValue | jax.ShapeDtypeStruct],
     *,
-    debug_info: Any = None,
+    debug_info: object = None,
     abstracted_axes: AxisNames | None = None,
-) -> Any:
-    """Trace `fun`, which takes flat arguments and returns a list, to a `ClosedJaxpr`.
+) -> ClosedJaxpr:
+    """Trace a flat function. Unlike JAX's `trace_to_jaxpr_dynamic`, it takes a plain function.
 
-    Nothing is cached. `debug_info` describes `fun` itself unless one is given. `abstracted_axes`
-    has an `{axis: name}` for each argument, and the named sizes become the first inputs.
+    Args:
+        fun: Takes one tracer for each of `in_avals`, and returns a list. It runs on every call:
+            nothing is cached.
+        in_avals: The types of the arguments.
+        debug_info: What errors say of the function, from `ir.debug_info`. By default it describes
+            `fun` itself.
+        abstracted_axes: An `{axis: name}` for each argument. The named sizes become the first
+            inputs.
+
+    Returns:
+        The closed jaxpr.
+
+    Raises:
+        TypeError: If one of `in_avals` is not a type.
+        UnsupportedFeatureError: If `abstracted_axes` is given on a JAX after 0.8.0.
     """
+    in_avals = [as_aval(aval, "trace_to_jaxpr") for aval in in_avals]
     if debug_info is None:
         debug_info = describe("trace_to_jaxpr", fun, in_avals, {})
     if abstracted_axes is None:

@@ -73,7 +73,7 @@ def trace_with_new_inputs(
     )
     if not places:
         return closed
-    jaxpr = closed.jaxpr
+    jaxpr: Any = closed.jaxpr
     # Abstracted axes put outputs of their own first.
     implicit = len(jaxpr.outvars) - max(count, max(places) + 1)
     rebuilt = jaxpr.replace(

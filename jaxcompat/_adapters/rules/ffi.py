@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from jaxcompat._adapters.probe import accepts, is_available, native, unsupported
 from jaxcompat._adapters.rules import vmap_methods
 
-ffi_lowering = native("rules.ffi_lowering")
-include_dir = native("rules.include_dir")
-pycapsule = native("rules.pycapsule")
-register_ffi_target = native("rules.register_ffi_target")
+if TYPE_CHECKING:
+    from jax.ffi import ffi_lowering as ffi_lowering
+    from jax.ffi import include_dir as include_dir
+    from jax.ffi import pycapsule as pycapsule
+    from jax.ffi import register_ffi_target as register_ffi_target
+else:
+    ffi_lowering = native("rules.ffi_lowering")
+    include_dir = native("rules.include_dir")
+    pycapsule = native("rules.pycapsule")
+    register_ffi_target = native("rules.register_ffi_target")
+
 jax_ffi_call = native("rules.ffi_call")
 
 IS_CURRIED = accepts(jax_ffi_call, "vmap_method")  # from 0.4.35
@@ -45,9 +52,16 @@ if is_available(jax_ffi_call) and not IS_CURRIED:
     _bind = vmap_methods.with_vmap_methods("ffi_call", _call_at_once)
 
 
+class _Shaped(Protocol):
+    @property
+    def shape(self) -> Sequence[int]: ...
+    @property
+    def dtype(self) -> Any: ...
+
+
 def ffi_call(
     target_name: str,
-    result_shape_dtypes: Any,
+    result_shape_dtypes: _Shaped | Sequence[_Shaped],
     *,
     has_side_effect: bool = False,
     vmap_method: str | None = None,
@@ -57,9 +71,24 @@ def ffi_call(
     custom_call_api_version: int = 4,
     legacy_backend_config: str | None = None,
 ) -> Callable[..., Any]:
-    """Like `jax.ffi.ffi_call`: a function of the operands, and of attributes as keywords.
+    """Like `jax.ffi.ffi_call`. An option that this JAX lacks is refused, never ignored.
 
-    Under `vmap` a method is required. An option that this JAX lacks is refused, never ignored.
+    Args:
+        target_name: The name that `register_ffi_target` was given.
+        result_shape_dtypes: The shape and dtype of the result, or a sequence of them.
+        has_side_effect: Whether the call must run even if its results are unused.
+        vmap_method: How `vmap` makes the call. Under `vmap` one is required.
+        input_layouts: The order of the axes of each operand.
+        output_layouts: The order of the axes of each result.
+        input_output_aliases: Maps an operand's position to the result that reuses its buffer.
+        custom_call_api_version: The version of XLA's interface that the target implements.
+        legacy_backend_config: The configuration of a target whose version is below 4.
+
+    Returns:
+        A function of the operands, and of the attributes as keywords.
+
+    Raises:
+        UnsupportedFeatureError: If this JAX has no such calls, or lacks an option that was given.
     """
     given = locals()
     options = {name: given[name] for name, (off, _) in _OPTIONS.items() if given[name] != off}

@@ -9,12 +9,13 @@ from typing import Any
 import jax
 
 from jaxcompat._adapters.core.runtime import enable_x64
-from jaxcompat._adapters.probe import accepts
+from jaxcompat._adapters.probe import accepts, native
 from jaxcompat._adapters.rules import vmap_methods
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidTypeError
 
-HAS_VMAP_METHOD = accepts(jax.pure_callback, "vmap_method")  # from 0.4.35
+jax_pure_callback = native("pure_callback")
+HAS_VMAP_METHOD = accepts(jax_pure_callback, "vmap_method")  # from 0.4.35
 
 # No probe short of running a callback can see that it is given NumPy arrays.
 _PASSES_NUMPY = jax_version.release < (0, 4, 27)
@@ -34,7 +35,7 @@ class _OverLeaves:
 
 
 def _call(*leaves: Any, callback: Any, result_avals: Any, sharding: Any) -> Any:
-    return jax.pure_callback(callback, list(result_avals), *leaves, sharding=sharding)
+    return jax_pure_callback(callback, list(result_avals), *leaves, sharding=sharding)
 
 
 if not HAS_VMAP_METHOD:
@@ -45,13 +46,26 @@ def pure_callback(
     callback: Callable[..., Any],
     result_shape_dtypes: Any,
     *args: Any,
-    sharding: Any = None,
+    sharding: jax.sharding.Sharding | None = None,
     vmap_method: str | None = None,
     **kwargs: Any,
 ) -> Any:
     """Like `jax.pure_callback`, with every `vmap_method` on every release.
 
-    Under `vmap` a method is required. The callback is given `jax.Array`s on the CPU.
+    Args:
+        callback: A pure function, which is given `jax.Array`s on the CPU.
+        result_shape_dtypes: A pytree with the shapes and dtypes of its results.
+        *args: Its arguments, as pytrees of arrays.
+        sharding: The device that it is called from.
+        vmap_method: How `vmap` calls it. Under `vmap` one is required.
+        **kwargs: Its keyword arguments.
+
+    Returns:
+        A pytree of arrays, with the structure of `result_shape_dtypes`.
+
+    Raises:
+        TypeError: If `vectorized` is passed.
+        ValueError: If `vmap_method` is not one of JAX's.
     """
     if "vectorized" in kwargs:  # from 0.10.0 JAX would hand it to the callback
         raise InvalidTypeError(
@@ -61,7 +75,7 @@ def pure_callback(
     vmap_methods.check_vmap_method(vmap_method)
     if HAS_VMAP_METHOD:
         options = vmap_methods.native_options(vmap_method)
-        return jax.pure_callback(
+        return jax_pure_callback(
             callback, result_shape_dtypes, *args, sharding=sharding, **options, **kwargs
         )
     leaves, in_tree = jax.tree.flatten((args, kwargs))

@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jaxcompat._adapters.core.types import Primitive, ShapedArray, from_core, typeof
-from jaxcompat._adapters.probe import accepts, find, is_available, native, unsupported
+import jax
+
+from jaxcompat._adapters.core.primitive import Primitive
+from jaxcompat._adapters.core.types import AbstractValue, ShapedArray, typeof
+from jaxcompat._adapters.probe import accepts, is_available, native, require, unsupported
 from jaxcompat._errors import InvalidTypeError
 
-Zero = native("rules.Zero")
-control_flow_allowed_effects = native("rules.control_flow_allowed_effects")
-lowerable_effects = native("rules.lowerable_effects")
-moveaxis = native("rules.moveaxis")
-register_lowering = native("rules.register_lowering")
+if TYPE_CHECKING:
+    from jax._src.ad_util import Zero as Zero
+    from jax._src.effects import control_flow_allowed_effects as control_flow_allowed_effects
+    from jax._src.effects import lowerable_effects as lowerable_effects
+    from jax._src.interpreters.mlir import register_lowering as register_lowering
+
+    def moveaxis(x: jax.Array, src: int, dst: int) -> jax.Array: ...
+
+else:
+    Zero = native("rules.Zero")
+    control_flow_allowed_effects = native("rules.control_flow_allowed_effects")
+    lowerable_effects = native("rules.lowerable_effects")
+    moveaxis = native("rules.moveaxis")
+    register_lowering = native("rules.register_lowering")
 
 # JAX's name for it went in 0.10.2. Its value was always None.
 not_mapped = None
@@ -29,10 +41,16 @@ def check_primitive(primitive: Any, caller: str) -> None:
         )
 
 
-def def_batching(primitive: Any, rule: Callable[..., Any]) -> None:
-    """Give `primitive` its rule for `vmap`: `rule(args, dims, **params) -> (out, out_dim)`.
+def def_batching(primitive: Primitive, rule: Callable[..., tuple[Any, Any]]) -> None:
+    """Give a primitive its rule for `vmap`, in place of assigning to JAX's table.
 
-    Each of `dims` is an axis or `not_mapped`, and at least one is an axis.
+    Args:
+        primitive: The primitive.
+        rule: `rule(args, dims, **params)` gives `(out, out_dim)`. Each of `dims` is an axis or
+            `not_mapped`, and at least one is an axis.
+
+    Raises:
+        TypeError: If the arguments are not a primitive and a function.
     """
     check_primitive(primitive, "def_batching")
     if not callable(rule):
@@ -40,24 +58,50 @@ def def_batching(primitive: Any, rule: Callable[..., Any]) -> None:
     _batchers[primitive] = rule
 
 
-_has_new_name = is_available(ShapedArray) and hasattr(ShapedArray, "to_tangent_aval")  # 0.4.34
+# The method that gives the type of a tangent was renamed in 0.4.34.
+_TANGENT_TYPE = next(
+    (
+        name
+        for name in ["to_tangent_aval", "at_least_vspace"]
+        if is_available(ShapedArray) and hasattr(ShapedArray, name)
+    ),
+    None,
+)
 
 
-def zero_tangent(x: Any) -> Any:
-    """The symbolic zero tangent of the value `x`. That of an integer has dtype `float0`."""
-    aval = typeof(x)
-    if _has_new_name:
-        return Zero(aval.to_tangent_aval())
-    if not is_available(ShapedArray):
+def zero_tangent(x: object) -> Zero:
+    """Make the symbolic zero tangent of a value, as `Zero.from_primal_value` did.
+
+    Args:
+        x: An array or a tracer.
+
+    Returns:
+        A `Zero`. That of an integer has dtype `float0`.
+    """
+    if _TANGENT_TYPE is None:
         raise unsupported("rules.zero_tangent")
-    return Zero(aval.at_least_vspace())
+    return Zero(getattr(typeof(x), _TANGENT_TYPE)())
 
 
-unmapped_aval = _unmapped_aval = from_core("unmapped_aval")
+_unmapped_aval = native("core.unmapped_aval")
 
-if accepts(_unmapped_aval, "axis_name"):  # through 0.5.0
-    _no_axis_name = find("jax._src.core.no_axis_name")
+if TYPE_CHECKING:
+    from jax._src.core import unmapped_aval as unmapped_aval
+elif accepts(_unmapped_aval, "axis_name"):  # through 0.5.0
+    _no_axis_name = require("core.unmapped_aval", "jax._src.core.no_axis_name")
 
-    def unmapped_aval(size: int, axis: int | None, aval: Any) -> Any:
-        """`aval` with an axis of this size put in at position `axis`."""
+    def unmapped_aval(size: int, axis: int | None, aval: AbstractValue) -> AbstractValue:
+        """Add a batch axis to a type. Unlike JAX's function of old, it takes no `axis_name`.
+
+        Args:
+            size: The length of the axis.
+            axis: Its position, or None to add no axis.
+            aval: The type of one lane.
+
+        Returns:
+            The type of the whole batch.
+        """
         return _unmapped_aval(size, _no_axis_name, axis, aval)
+
+else:
+    unmapped_aval = _unmapped_aval

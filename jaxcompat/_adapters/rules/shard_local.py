@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
 from jax.sharding import NamedSharding
 
-from jaxcompat._adapters.core.types import Primitive, ShapedArray, typeof
+from jaxcompat._adapters.core.primitive import Primitive
+from jaxcompat._adapters.core.types import ShapedArray, typeof
 from jaxcompat._adapters.probe import accepts, require, unsupported
 from jaxcompat._adapters.rules.registration import check_primitive
 from jaxcompat._adapters.sharding.shard_map import UNTYPED, pvary
@@ -30,13 +31,13 @@ def _replicated(mesh: Any, *operands: Any, **params: Any) -> set[Any]:
 
 def _varying(*avals: Any) -> frozenset[Any]:
     """The axes along which any of these varies."""
-    arrays = (aval for aval in avals if isinstance(aval, ShapedArray))
+    arrays: Iterable[Any] = (aval for aval in avals if isinstance(aval, ShapedArray))
     return frozenset().union(*(a.vma if _HAS_VMA else a.manual_axis_type.varying for a in arrays))
 
 
 def _vary_like(operands: Sequence[Any], aval: Any) -> Any:
-    axes = _varying(aval, *operands)
-    if axes == _varying(aval) or not isinstance(aval, ShapedArray):
+    axes, is_array = _varying(aval, *operands), isinstance(aval, ShapedArray)
+    if axes == _varying(aval) or not is_array:
         return aval
     mesh = next(filter(_varying, operands)).sharding.mesh
     sharding = NamedSharding(mesh, aval.sharding.spec)
@@ -53,7 +54,7 @@ def _propagate_types(primitive: Any) -> None:
         # A shared operand must be marked, so that its gradient is summed over the shards.
         axes = _varying(*(typeof(x) for x in args if isinstance(x, jax.Array)))
         if axes:
-            args = tuple(pvary(x, tuple(sorted(axes - _varying(typeof(x)), key=str))) for x in args)
+            args = tuple(pvary(x, axes - _varying(typeof(x))) for x in args)
         return bind(*args, **params)
 
     def varying_eval(*avals: Any, **params: Any) -> Any:
@@ -72,11 +73,17 @@ def register_untyped(primitive: Any) -> None:
         _register_rewrite(primitive)
 
 
-def def_shard_local(primitive: Any) -> None:
-    """Declare that under `shard_map` the results of `primitive` vary wherever an operand does.
+def def_shard_local(primitive: Primitive) -> None:
+    """Declare that under `shard_map` the results of a primitive vary wherever an operand does.
 
     Without this, JAX through 0.5.3 refuses the primitive, and later ones take a result that its
     abstract evaluation built afresh to be the same on all shards.
+
+    Args:
+        primitive: A primitive that already has its abstract evaluation.
+
+    Raises:
+        ValueError: If `def_abstract_eval` has not been called.
     """
     check_primitive(primitive, "def_shard_local")
     if getattr(primitive.abstract_eval, "__func__", None) is Primitive.abstract_eval:

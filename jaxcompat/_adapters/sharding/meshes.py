@@ -7,14 +7,20 @@ import enum
 import math
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
-from jaxcompat._adapters.core.opaque_trace_state import trace_state_clean
-from jaxcompat._adapters.probe import find, is_available, native, require, unavailable, unsupported
-from jaxcompat._adapters.spellings import spelling
+from jaxcompat._adapters.core.current_trace import trace_state_clean
+from jaxcompat._adapters.probe import (
+    is_available,
+    native,
+    optional,
+    require,
+    unavailable,
+    unsupported,
+)
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidValueError
 
@@ -27,19 +33,22 @@ _TYPED = "0.5.3 or later"
 HAS_AXIS_TYPES = jax_version.release >= (0, 5, 3)
 
 
-def _typed(ours: str, *older: str) -> Any:
-    if not HAS_AXIS_TYPES:
-        return unavailable(ours, _TYPED)
-    return require(ours, *spelling(ours).theirs, *older, releases=_TYPED)
-
-
-get_abstract_mesh = _typed("sharding.get_abstract_mesh")
-reshard = _typed("sharding.reshard", "jax.experimental.shard.reshard")
-use_abstract_mesh = _typed("sharding.use_abstract_mesh")
-
-AxisType: Any = (
-    native("sharding.AxisType") if HAS_AXIS_TYPES else enum.Enum("AxisType", "Auto Explicit Manual")
-)
+if TYPE_CHECKING:
+    from jax import Device
+    from jax.sharding import AxisType as AxisType
+    from jax.sharding import get_abstract_mesh as get_abstract_mesh
+    from jax.sharding import reshard as reshard
+    from jax.sharding import use_abstract_mesh as use_abstract_mesh
+elif HAS_AXIS_TYPES:
+    AxisType = native("sharding.AxisType")
+    get_abstract_mesh = native("sharding.get_abstract_mesh")
+    reshard = native("sharding.reshard", "reshard")
+    use_abstract_mesh = native("sharding.use_abstract_mesh")
+else:
+    AxisType = enum.Enum("AxisType", "Auto Explicit Manual")
+    get_abstract_mesh = unavailable("sharding.get_abstract_mesh", _TYPED)
+    reshard = unavailable("sharding.reshard", _TYPED)
+    use_abstract_mesh = unavailable("sharding.use_abstract_mesh", _TYPED)
 
 _AbstractMesh = native("sharding.AbstractMesh")
 
@@ -64,9 +73,12 @@ class _AutoAbstractMesh(type):
         return _AbstractMesh(tuple(zip(axis_names, axis_sizes, strict=True)), **options)
 
 
-AbstractMesh: Any = _AbstractMesh
-if is_available(_AbstractMesh):
+if TYPE_CHECKING:
+    from jax.sharding import AbstractMesh as AbstractMesh
+elif is_available(_AbstractMesh):
     AbstractMesh = _AutoAbstractMesh("AbstractMesh", (), {"__doc__": "A mesh with no devices."})
+else:
+    AbstractMesh = _AbstractMesh
 
 
 def _axis_types(sizes: Sequence[int], names: Sequence[str], types: Any) -> tuple[Any, ...]:
@@ -84,7 +96,7 @@ def _axis_types(sizes: Sequence[int], names: Sequence[str], types: Any) -> tuple
     return types  # type: ignore[no-any-return]
 
 
-_make_mesh = find("jax.make_mesh")  # from 0.4.33
+_make_mesh = optional("sharding.make_mesh")  # from 0.4.33
 if _make_mesh is None:
     _arrange = require("sharding.make_mesh", "jax.experimental.mesh_utils.create_device_mesh")
 
@@ -92,11 +104,25 @@ if _make_mesh is None:
 def make_mesh(
     axis_sizes: Sequence[int],
     axis_names: Sequence[str],
-    axis_types: Any = None,
+    axis_types: AxisType | Sequence[AxisType] | None = None,
     *,
-    devices: Sequence[Any] | None = None,
+    devices: Sequence[Device] | None = None,
 ) -> Mesh:
-    """Like `jax.make_mesh`, but axes are Auto unless `axis_types` says otherwise."""
+    """Like `jax.make_mesh`, but axes are Auto by default on every release.
+
+    Args:
+        axis_sizes: The length of each axis.
+        axis_names: The name of each axis.
+        axis_types: The type of each axis.
+        devices: The devices to arrange. By default, those of the default backend.
+
+    Returns:
+        The mesh.
+
+    Raises:
+        ValueError: If the lengths disagree, or there are too few devices.
+        UnsupportedFeatureError: If an axis is not Auto, before JAX 0.5.3.
+    """
     names = (axis_names,) if isinstance(axis_names, str) else tuple(axis_names)
     types = _axis_types(axis_sizes, names, axis_types)
     options = {"axis_types": types} if HAS_AXIS_TYPES else {}
@@ -118,11 +144,18 @@ class _Entered(threading.local):
 
 
 _entered = _Entered()
-_use_mesh = find("jax.sharding.use_mesh") if HAS_AXIS_TYPES else None
+_use_mesh = optional("sharding.set_mesh", "use_mesh") if HAS_AXIS_TYPES else None
 
 
 class _SetMesh:
-    """Make `mesh` current in this thread, at once. A `with` block undoes that at its end."""
+    """Like `jax.set_mesh`: make a mesh current in this thread, until the end of any `with` block.
+
+    Args:
+        mesh: The mesh.
+
+    Raises:
+        ValueError: If `mesh` is not a `Mesh`, or JAX is tracing.
+    """
 
     def __init__(self, mesh: Mesh) -> None:
         if not isinstance(mesh, Mesh):
@@ -143,7 +176,10 @@ class _SetMesh:
 
 
 # A later JAX with no `set_mesh` would not have the contexts that ours stands on either.
-set_mesh = _SetMesh if jax_version.release < (0, 7, 1) else native("sharding.set_mesh")
+if TYPE_CHECKING or jax_version.release < (0, 7, 1):
+    set_mesh = _SetMesh
+else:
+    set_mesh = native("sharding.set_mesh")
 
 
 def current_mesh() -> Mesh | None:
@@ -151,16 +187,32 @@ def current_mesh() -> Mesh | None:
     return _entered.stack[-1][0] if _entered.stack else None
 
 
-_make_single = find("jax.sharding.make_single_device_sharding")
-_is_single = find("jax.sharding.is_single_device_sharding")
-_SingleDevice = require("Single-device sharding", "jax.sharding.SingleDeviceSharding")
+_make_single = optional("sharding.make_single_device_sharding")
+_is_single = optional("sharding.is_single_device_sharding")
+_SingleDevice = native("sharding.make_single_device_sharding", "SingleDeviceSharding")
 
 
-def make_single_device_sharding(device: Any, *, memory_kind: str | None = None) -> Any:
-    """The sharding of an array that lies whole on `device`."""
-    return (_make_single or _SingleDevice)(device, memory_kind=memory_kind)
+def make_single_device_sharding(device: Device, *, memory_kind: str | None = None) -> Sharding:
+    """Describe an array that lies whole on one device, in place of `SingleDeviceSharding`.
+
+    Args:
+        device: The device.
+        memory_kind: Which of its memories, if not the default one.
+
+    Returns:
+        The sharding.
+    """
+    sharding: Sharding = (_make_single or _SingleDevice)(device, memory_kind=memory_kind)
+    return sharding
 
 
-def is_single_device_sharding(sharding: Any) -> bool:
-    """Whether `sharding` is of the kind that `make_single_device_sharding` gives."""
+def is_single_device_sharding(sharding: object) -> bool:
+    """Recognise such a sharding, in place of `isinstance(sharding, SingleDeviceSharding)`.
+
+    Args:
+        sharding: Any sharding.
+
+    Returns:
+        Whether it is of the kind that `make_single_device_sharding` gives.
+    """
     return bool(_is_single(sharding)) if _is_single else isinstance(sharding, _SingleDevice)

@@ -4,30 +4,28 @@ from __future__ import annotations
 
 import contextvars
 import functools
-from collections.abc import Callable, Set
-from typing import Any
+from collections.abc import Callable, Hashable, Set
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import jax
 from jax.sharding import PartitionSpec
 
-from jaxcompat._adapters.probe import find, require, unsupported
+from jaxcompat._adapters.probe import native, optional, require, unsupported
 from jaxcompat._adapters.sharding.meshes import current_mesh
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidValueError
 
-pmap = jax.pmap
+T = TypeVar("T")
 
-_shard_map = find("jax.shard_map")  # from 0.6.1
-_pcast = find("jax.lax.pcast")  # from 0.8.2
+_shard_map = optional("sharding.shard_map")  # from 0.6.1
+_pcast = optional("sharding.pcast")  # from 0.8.2
 
 # Through 0.5.3 types have no varying axes. A later JAX that merely lacks the names above must not
 # be taken for one of those, so this is no probe.
 UNTYPED = jax_version.release < (0, 6)
 
-jax_shard_map = _shard_map or require("sharding.shard_map", "jax.experimental.shard_map.shard_map")
-jax_pvary = _pcast or require(
-    "sharding.pvary", "jax.experimental.shard_map.pbroadcast" if UNTYPED else "jax.lax.pvary"
-)
+jax_shard_map = _shard_map or native("sharding.shard_map", "shard_map")
+jax_pvary = _pcast or native("sharding.pvary", "pbroadcast" if UNTYPED else "pvary")
 
 # Older releases take the option, and then refuse collectives or never finish compiling.
 HAS_PARTIAL = jax_version.release >= (0, 4, 30)
@@ -64,7 +62,22 @@ def _adapted_shard_map(
     axis_names: Set[Any] = frozenset(),
     check_vma: bool = True,
 ) -> Any:
-    """Map `f` over shards, as `jax.shard_map` does."""
+    """Like `jax.shard_map`, on a release that has only the experimental one.
+
+    Args:
+        f: The function of one shard. Without it the result is a decorator.
+        out_specs: How the results are put together.
+        in_specs: How the arguments are split. None marks a static one.
+        mesh: The devices. By default, the mesh that `set_mesh` made current.
+        axis_names: The axes to map over. By default, all.
+        check_vma: Whether to check that a result which is said to be shared is.
+
+    Returns:
+        The function of whole arrays.
+
+    Raises:
+        UnsupportedFeatureError: If `in_specs` is left out.
+    """
     if in_specs is _INFER:
         raise unsupported("shard_map without in_specs", "0.6.1 or later")
     if f is None:
@@ -98,8 +111,12 @@ def _adapted_shard_map(
     return mapped
 
 
-shard_map = _shard_map or _adapted_shard_map
-
+if TYPE_CHECKING:
+    from jax import pmap as pmap
+    from jax import shard_map as shard_map
+else:
+    pmap = native("sharding.pmap")
+    shard_map = _shard_map or _adapted_shard_map
 
 # Through 0.9.0 JAX marks values even with `check_vma=False`. Their gradients are then summed over
 # the shards, which later releases do not do.
@@ -112,30 +129,66 @@ def _is_unchecked() -> bool:
     return _MARKS_UNCHECKED and not (_checked.get() if UNTYPED else _check.value)
 
 
-def pvary(x: Any, axis_name: Any) -> Any:
-    """Mark a value that all shards share as one that varies along these mesh axes."""
+def pvary(x: T, axis_name: Hashable) -> T:
+    """Mark a value that all shards share as one that varies, as `lax.pvary` did.
+
+    It does nothing, even to gradients, where `check_vma` is off.
+
+    Args:
+        x: A pytree of arrays.
+        axis_name: A mesh axis, or a tuple or set of them.
+
+    Returns:
+        The same values.
+    """
     if not axis_name or _is_unchecked():
         return x
-    return _pcast(x, axis_name, to="varying") if _pcast else jax_pvary(x, axis_name)
+    axes = tuple(sorted(axis_name, key=str)) if isinstance(axis_name, Set) else axis_name
+    marked: T = _pcast(x, axes, to="varying") if _pcast else jax_pvary(x, axes)
+    return marked
 
 
-def _adapted_pcast(x: Any, axis_name: Any, *, to: str) -> Any:
-    """Like `jax.lax.pcast`. Before 0.8.2, `to` must be "varying"."""
+def _adapted_pcast(x: T, axis_name: Hashable, *, to: str) -> T:
+    """Like `jax.lax.pcast`, but it does nothing, even to gradients, where `check_vma` is off.
+
+    Args:
+        x: A pytree of arrays.
+        axis_name: A mesh axis, or a tuple of them.
+        to: `"varying"`, or from JAX 0.8.2 also `"unreduced"` or `"reduced"`.
+
+    Returns:
+        The same values.
+
+    Raises:
+        UnsupportedFeatureError: If this JAX has no such type.
+    """
     if to == "varying":
         return pvary(x, axis_name)
     if _pcast:
-        return _pcast(x, axis_name, to=to)
+        cast: T = _pcast(x, axis_name, to=to)
+        return cast
     if to in ("unreduced", "reduced"):
         raise unsupported(f"pcast(to={to!r})", "0.8.2 or later")
     raise InvalidValueError(f"`to` must be 'varying', 'unreduced' or 'reduced', not {to!r}.")
 
 
-pcast = _pcast if _pcast and not _MARKS_UNCHECKED else _adapted_pcast
+def _adapted_axis_size(axis_name: Hashable) -> int:
+    """Like `jax.lax.axis_size`.
 
+    Args:
+        axis_name: A mapped axis, or a tuple of them.
 
-def _adapted_axis_size(axis_name: Any) -> int:
-    """The size of a mapped axis, or the product of the sizes of a tuple of them."""
+    Returns:
+        Its size, or the product of their sizes.
+
+    Raises:
+        NameError: If no such axis is bound.
+    """
     return int(jax.lax.psum(1, axis_name))  # type: ignore[no-untyped-call]
 
 
-axis_size = find("jax.lax.axis_size") or _adapted_axis_size  # from 0.6.1
+if TYPE_CHECKING:
+    pcast, axis_size = _adapted_pcast, _adapted_axis_size
+else:
+    pcast = _pcast if _pcast and not _MARKS_UNCHECKED else _adapted_pcast
+    axis_size = optional("sharding.axis_size") or _adapted_axis_size  # from 0.6.1

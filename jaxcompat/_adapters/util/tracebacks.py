@@ -5,19 +5,27 @@ from __future__ import annotations
 import os
 
 from jaxcompat._adapters.probe import find, unsupported
+from jaxcompat._adapters.spellings import rows
 
-_REGISTRIES = [
-    register
-    for module in ("traceback_util", "source_info_util")
-    if (register := find(f"jax._src.{module}.register_exclusion"))
-]
+# Two functions of one name, and not two spellings of one: each has a list of its own.
+_REGISTRIES = [found for path in rows("util.register_exclusion")[0].theirs if (found := find(path))]
 
 CAN_HIDE_FRAMES = bool(_REGISTRIES)
 
 
 def register_exclusion(path: str | os.PathLike[str]) -> None:
-    """Treat the code in this file or folder as JAX treats its own: not the user's."""
+    """Treat some code as JAX treats its own: leave it out of tracebacks and source locations.
+
+    It does the work of both of JAX's functions of this name. Unlike them it takes a relative path,
+    and the folder `mylib` does not stand for `mylib_app` as well.
+
+    Args:
+        path: A file or a folder.
+    """
     if not CAN_HIDE_FRAMES:
         raise unsupported("register_exclusion")
+    prefix = os.path.abspath(path)
+    if not (os.path.isfile(prefix) or (prefix.endswith(".py") and not os.path.isdir(prefix))):
+        prefix = os.path.join(prefix, "")  # JAX compares the text, so a folder needs its slash
     for register in _REGISTRIES:
-        register(os.fspath(path))
+        register(prefix)

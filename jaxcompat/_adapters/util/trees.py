@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jax import tree_util
 
-from jaxcompat._adapters.probe import accepts, find
+from jaxcompat._adapters.probe import accepts, optional
 
 tree_map = tree_util.tree_map
 
 _IsLeaf = Callable[..., bool] | None
+_Path = tuple[Any, ...]
 
 
 def _flatten_with_path(
     tree: Any, is_leaf: _IsLeaf = None, is_leaf_takes_path: bool = False
-) -> tuple[list[tuple[Any, Any]], Any]:
-    """The leaves of `tree`, each with its path, and its structure."""
+) -> tuple[list[tuple[_Path, Any]], tree_util.PyTreeDef]:
+    """Like the newest `jax.tree.flatten_with_path`.
+
+    Args:
+        tree: A pytree.
+        is_leaf: Says of a node whether to stop there.
+        is_leaf_takes_path: Whether `is_leaf` takes the node's path before the node.
+
+    Returns:
+        The leaves, each with its path, and the tree's structure.
+    """
     if is_leaf is None or not is_leaf_takes_path:
         return tree_util.tree_flatten_with_path(tree, is_leaf)
     pairs, verdicts = [], []
@@ -37,8 +47,17 @@ def _flatten_with_path(
 
 def _leaves_with_path(
     tree: Any, is_leaf: _IsLeaf = None, is_leaf_takes_path: bool = False
-) -> list[tuple[Any, Any]]:
-    """The leaves of `tree`, each with its path."""
+) -> list[tuple[_Path, Any]]:
+    """Like the newest `jax.tree.leaves_with_path`.
+
+    Args:
+        tree: A pytree.
+        is_leaf: Says of a node whether to stop there.
+        is_leaf_takes_path: Whether `is_leaf` takes the node's path before the node.
+
+    Returns:
+        The leaves, each with its path.
+    """
     return _flatten_with_path(tree, is_leaf, is_leaf_takes_path)[0]
 
 
@@ -49,17 +68,32 @@ def _map_with_path(
     is_leaf: _IsLeaf = None,
     is_leaf_takes_path: bool = False,
 ) -> Any:
-    """The tree of `f(path, leaf, *others)`."""
+    """Like the newest `jax.tree.map_with_path`.
+
+    Args:
+        f: Takes a path, the leaf there, and what each of `rest` has there.
+        tree: A pytree.
+        *rest: Trees that have `tree` as a prefix.
+        is_leaf: Says of a node whether to stop there.
+        is_leaf_takes_path: Whether `is_leaf` takes the node's path before the node.
+
+    Returns:
+        A tree of the results, with the structure of `tree`.
+    """
     pairs, treedef = _flatten_with_path(tree, is_leaf, is_leaf_takes_path)
     rows = zip(pairs, *map(treedef.flatten_up_to, rest), strict=True)
     return treedef.unflatten([f(*pair, *others) for pair, *others in rows])
 
 
 def _complete(name: str) -> Any:
-    found = find(f"jax.tree.{name}")
+    found = optional(f"util.{name}")
     return found if accepts(found, "is_leaf_takes_path") else None
 
 
-flatten_with_path = _complete("flatten_with_path") or _flatten_with_path
-leaves_with_path = _complete("leaves_with_path") or _leaves_with_path
-map_with_path = _complete("map_with_path") or _map_with_path
+if TYPE_CHECKING:
+    flatten_with_path, leaves_with_path = _flatten_with_path, _leaves_with_path
+    map_with_path = _map_with_path
+else:
+    flatten_with_path = _complete("flatten_with_path") or _flatten_with_path
+    leaves_with_path = _complete("leaves_with_path") or _leaves_with_path
+    map_with_path = _complete("map_with_path") or _map_with_path

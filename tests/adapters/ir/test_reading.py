@@ -225,3 +225,30 @@ def test_bad_input():
         ir.view(eqn, [])
     with pytest.raises(InvalidTypeError, match="Var has no value"):
         ir.literal_value(eqn.invars[0])
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [("scan", ir.Scan), ("while", ir.While), ("cond", ir.Cond), ("remat2", ir.Call)],
+)
+def test_a_view_is_of_the_expected_class_or_an_error(kind, expected):
+    (eqn,) = (eqn for eqn in trace(PROGRAMS[kind]).eqns if ir.kind(eqn) == kind)
+    assert type(ir.view(eqn, expect=expected)) is expected
+    with pytest.raises(ValueError, match=f"Expected a {expected.__name__}, but this is a sin"):
+        ir.view(trace(lax.sin).eqns[0], expect=expected)
+
+
+def test_a_scans_layout_can_be_read_from_its_parameters_alone():
+    (eqn,) = (eqn for eqn in trace(PROGRAMS["scan"]).eqns if ir.kind(eqn) == "scan")
+    assert ir.scan_layout(eqn.params) == ir.ScanLayout(num_consts=1, num_carry=2)
+    with pytest.raises(ValueError, match="parameters of a scan"):
+        ir.scan_layout({"axes": (0,)})
+
+
+@pytest.mark.parametrize("kind", PROGRAMS)
+def test_bind_params_have_one_form(kind):
+    (eqn,) = (eqn for eqn in trace(PROGRAMS[kind]).eqns if ir.kind(eqn) == kind)
+    subfuns, params = ir.bind_params(eqn)
+    alone = ir.new_eqns(lambda *xs: eqn.primitive.bind(*subfuns, *xs, **params), eqn.invars)[0]
+    assert kind in [*map(ir.kind, alone)]
+    assert (type(subfuns), type(params)) == (tuple, dict)
