@@ -1,0 +1,105 @@
+"""The attributes that JAX's classes have lost."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from jaxcompat._adapters.legacy import callers
+from jaxcompat._adapters.legacy.table import is_after
+from jaxcompat._adapters.probe import find
+
+
+class _Attribute:
+    """Computed on each read. A probe does not find it, and an instance's own value hides it."""
+
+    def __init__(self, path: str, get: Callable[[Any], Any], of_class: bool) -> None:
+        self.path, self.get, self.of_class = path, get, of_class
+
+    def __get__(self, instance: Any, cls: type) -> Any:
+        if callers.is_probe():
+            name = self.path.rpartition(".")[2]
+            raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
+        if instance is None and not self.of_class:
+            return self
+        callers.note(self.path)
+        return self.get(cls if self.of_class else instance)
+
+
+def _level(trace: Any) -> int:
+    from jaxcompat._adapters.legacy.traces import level
+
+    return level(trace)
+
+
+def _zero_of_tangent(zero: Any) -> Any:
+    return lambda value: zero(jax.typeof(value).to_tangent_aval())
+
+
+def _zero_of_value(zero: Any) -> Any:
+    from jaxcompat._adapters.core.types import typeof
+
+    return lambda value: zero(typeof(value))
+
+
+def _join(aval: Any) -> Any:
+    def join(other: Any) -> Any:
+        if (aval.shape, aval.dtype) != (other.shape, other.dtype):
+            raise TypeError(aval, other)
+        return aval.update(weak_type=aval.weak_type and other.weak_type)
+
+    return join
+
+
+def _only_buffer(array: Any) -> Any:
+    (shard,) = array.addressable_shards
+    return shard.data
+
+
+_ARRAY, _CORE = "jax._src.array.ArrayImpl", "jax._src.core"
+_ZERO = "jax._src.ad_util.Zero"
+
+# The class, the attribute, the last release that had it, and how to compute it.
+_ATTRIBUTES: list[tuple[str, str, str, Callable[[Any], Any]]] = [
+    (_ARRAY, "device_buffer", "0.4.26", _only_buffer),
+    (_ARRAY, "device_buffers", "0.4.26", lambda x: [s.data for s in x.addressable_shards]),
+    ("jax.ShapeDtypeStruct", "named_shape", "0.4.33", lambda _: {}),
+    (f"{_CORE}.ShapedArray", "named_shape", "0.4.33", lambda _: {}),
+    (f"{_CORE}.ShapedArray", "strip_named_shape", "0.4.30", lambda aval: lambda: aval),
+    (f"{_CORE}.ShapedArray", "join", "0.4.35", _join),
+    (f"{_CORE}.Primitive", "map_primitive", "0.9.2", lambda _: False),
+    (f"{_CORE}.JaxprEqn", "_replace", "0.4.30", lambda eqn: eqn.replace),
+    (f"{_CORE}.Var", "suffix", "0.6.1", lambda _: ""),
+    # A trace was a view of a "main trace", which stood for one run of a transform. Now it is both.
+    (f"{_CORE}.Trace", "main", "0.4.35", lambda trace: trace),
+    (f"{_CORE}.Trace", "trace_type", "0.4.35", type),
+    (f"{_CORE}.Trace", "level", "0.4.35", _level),
+    (f"{_CORE}.Trace", "sublevel", "0.4.35", lambda _: 0),
+    (_ZERO, "from_value", "0.4.33", _zero_of_value),
+    (_ZERO, "from_primal_value", "0.9.0", _zero_of_tangent),
+]
+
+
+def restore() -> None:
+    """Put the attributes on their classes."""
+    for owner, name, last, get in _ATTRIBUTES:
+        cls = is_after(last) and find(owner)
+        # A property here is JAX's notice of the removal, which only raises.
+        if cls and (name not in vars(cls) or isinstance(vars(cls)[name], property)):
+            setattr(cls, name, _Attribute(f"{cls.__name__}.{name}", get, owner == _ZERO))
+    if is_after("0.4.26"):
+        _restore_device_method()
+
+
+def _restore_device_method() -> None:
+    """`x.device()` gave what `x.device` has given since 0.4.31. So a device gives itself."""
+
+    def itself(device: Any) -> Any:
+        callers.note("Array.device()")
+        return device
+
+    jax.Device.__call__ = itself
+    if (cls := find(_ARRAY)) and not hasattr(cls, "device"):
+        cls.device = _Attribute("Array.device", lambda x: _only_buffer(x).devices().pop(), False)

@@ -1,0 +1,52 @@
+"""Read removed.txt, the names that JAX has removed. `python -m matrix.legacy_names` writes it.
+
+A section starts with `[module last`, where `last` is the last release that had the module. Each
+line of it is `name last since:home ...`: from release `since` on, the object that the name stood
+for is at `home`. A home of `-` says that it is gone, or no longer takes the same arguments.
+"""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxcompat._adapters.versions import jax_version
+
+
+class Removed(NamedTuple):
+    last: str  # the last release that had the name
+    home: str | None  # where its object is in the installed JAX
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
+def is_after(version: str) -> bool:
+    """Whether the installed JAX is later than this release."""
+    return jax_version.release > _release(version)
+
+
+_text = Path(__file__).with_name("removed.txt").read_text(encoding="utf-8")
+_SECTIONS = dict(section.split(" ", 1) for section in _text.split("\n[")[1:])
+
+MODULES = _SECTIONS.keys()
+
+
+def last_with_module(module: str) -> str | None:
+    """The last release that had this module, if the table lists it."""
+    return _SECTIONS[module].partition("\n")[0] if module in _SECTIONS else None
+
+
+@functools.cache
+def names(module: str) -> dict[str, Removed | None]:
+    """The module's names that any release removed. None for those that this one has not."""
+    found: dict[str, Removed | None] = {}
+    for line in _SECTIONS.get(module, "").splitlines()[1:]:
+        name, last, *steps = line.split()
+        found[name] = None
+        for since, home in (step.split(":") for step in steps):
+            if jax_version.release >= _release(since):
+                found[name] = Removed(last, None if home == "-" else home)
+    return found

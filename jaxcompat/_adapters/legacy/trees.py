@@ -1,0 +1,46 @@
+"""Pytree functions as they were."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from jax.tree_util import tree_flatten
+
+from jaxcompat._adapters.legacy import callers
+
+
+def letting_none_through(native: Callable[..., Any]) -> Callable[..., Any]:
+    """A `tree_map` in which a None in the first tree matches anything in the others."""
+
+    def tree_map(f: Any, tree: Any, *rest: Any, is_leaf: Any = None, **kwargs: Any) -> Any:
+        if not rest or kwargs:
+            return native(f, tree, *rest, is_leaf=is_leaf, **kwargs)
+        treedef: Any
+        leaves, treedef = tree_flatten(tree, is_leaf)
+        try:
+            columns = [treedef.flatten_up_to(other) for other in rest]
+        except ValueError:
+            columns = None
+        if columns is None:
+            # Treat each None as a leaf, and blank what it meets. Any other mismatch raises here.
+            shell = treedef.unflatten([0] * len(leaves))
+            blank = lambda ours, theirs: None if ours is None else theirs
+            rest = tuple(native(blank, shell, r, is_leaf=lambda x: x is None) for r in rest)
+            callers.note("jax.tree_util.tree_map(None against a value)")
+            columns = [treedef.flatten_up_to(other) for other in rest]
+        return treedef.unflatten(f(*row) for row in zip(leaves, *columns, strict=True))
+
+    return tree_map
+
+
+def build_tree(treedef: Any, xs: Any) -> Any:
+    """The tree of this structure, from nested iterables that hold its leaves."""
+
+    def leaves(node: Any, nested: Any) -> list[Any]:
+        if node.node_data() is None:
+            return [nested]
+        pairs = zip(node.children(), nested, strict=True)
+        return [leaf for child, part in pairs for leaf in leaves(child, part)]
+
+    return treedef.unflatten(leaves(treedef, xs))

@@ -1,0 +1,169 @@
+"""What `enable()` promises besides old spellings. tests/legacy/test_legacy.py runs this file.
+
+The promises are tried in order, in one process. The first calls `enable()`.
+"""
+
+import importlib
+import json
+import pickle
+import sys
+import traceback
+import warnings
+
+import jax
+import numpy as np
+from numpy.testing import assert_raises, assert_raises_regex
+
+import jaxcompat.legacy
+from jaxcompat import UnsupportedFeatureError
+from jaxcompat._adapters.legacy import callers, calls, options, rebuilt, table
+from jaxcompat._adapters.probe import is_available
+
+PROMISES = {}
+AFTER_XMAP = table.is_after("0.4.30")
+
+
+def promise(function):
+    PROMISES[function.__name__] = function
+
+
+def of_jax():
+    return {name for name in sys.modules if name.split(".")[0] in ("jax", "jaxlib")}
+
+
+@promise
+def it_starts_no_backend_loads_no_module_and_replaces_only_what_it_lists():
+    loaded = of_jax()
+    before = {(m, name): value for m in loaded for name, value in vars(sys.modules[m]).items()}
+    settings = jax.config.values
+    jaxcompat.legacy.enable()
+    assert of_jax() - loaded == {"jax.config"} - loaded
+    assert not jax._src.xla_bridge._backends
+    assert jax.config.values == settings
+    replaced = {
+        f"{module}.{name}"
+        for (module, name), value in before.items()
+        if vars(sys.modules[module]).get(name) is not value and name != "__getattr__"
+    }
+    cache = "jax._src.interpreters.partial_eval._cached_abstract_eval"
+    assert replaced <= {*calls.CHANGED, *rebuilt.REFUSED_AFTER, cache}, replaced
+
+
+@promise
+def a_second_call_changes_nothing():
+    state = lambda: (jax.numpy.clip, vars(jax)["__getattr__"], jax.config.update, [*sys.meta_path])
+    before = state()
+    jaxcompat.legacy.enable()
+    assert state() == before
+
+
+@promise
+def a_jitted_function_is_jaxs_own():
+    assert type(jax.jit(abs)) is type(jax._src.api.jit(abs))
+
+
+@promise
+def a_wrapped_function_still_pickles_and_lowers():
+    assert pickle.loads(pickle.dumps(jax.nn.softmax)) is jax.nn.softmax
+    assert pickle.loads(pickle.dumps(jax.tree_util.tree_map)) is jax.tree_util.tree_map
+    struct = jax.ShapeDtypeStruct((2,), np.float32)
+    assert pickle.loads(pickle.dumps(struct)) == struct
+    assert jax.numpy.clip.lower(struct, 0, 1).as_text()
+
+
+@promise
+def a_name_that_no_release_had_is_still_missing():
+    with assert_raises_regex(AttributeError, "no attribute 'tree_mop'"):
+        jax.tree_mop  # noqa: B018
+    with assert_raises(ModuleNotFoundError):
+        importlib.import_module("jax.experimental.mops")
+    with assert_raises(AttributeError):
+        jax.config.update("jax_mop", True)
+
+
+@promise
+def what_cannot_be_matched_imports_and_raises_on_use():
+    from jax.experimental.maps import SerialLoop, xmap
+
+    class Loop(SerialLoop):
+        pass
+
+    for use in [lambda: xmap(abs, {}, {}), lambda: Loop(2)] * AFTER_XMAP:
+        with assert_raises_regex(UnsupportedFeatureError, "needs JAX 0.4.30 or earlier"):
+            use()
+    if table.is_after("0.8.1"):
+        with assert_raises_regex(UnsupportedFeatureError, "abstracted_axes.* 0.8.1 or earlier"):
+            jax.make_jaxpr(abs, abstracted_axes=("n",))
+    with assert_raises_regex(UnsupportedFeatureError, "jax_array=False"):
+        jax.config.update("jax_array", False)
+
+
+@promise
+def a_probe_finds_what_works_and_no_stand_in():
+    from jax.experimental import maps
+
+    try:
+        from jax.experimental.maps import xmap
+    except ImportError:
+        xmap = None
+    found = hasattr(maps, "xmap"), getattr(maps, "xmap", None) is not None, xmap is not None
+    assert found == (not AFTER_XMAP,) * 3
+    assert hasattr(maps, "thread_resources")
+    trace = jax.core.find_top_trace(())
+    assert trace.level == 0
+    assert hasattr(trace, "level") == hasattr(jax.core, "MainTrace") != table.is_after("0.4.35")
+
+
+@promise
+def a_deprecation_is_still_blamed_on_the_users_line():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for module in jax, jax.core, jax.sharding, jax.interpreters.xla:
+            for name in vars(module).get("_deprecations", ()):
+                getattr(module, name, None)
+    assert {warning.filename for warning in caught} == {__file__}
+
+
+@promise
+def uses_are_recorded_by_package():
+    callers.USED.clear()
+    exec("jax.numpy.alltrue, jax.numpy.all", {"jax": jax, "__name__": "paper.model"})
+    assert list(callers.USED.items()) == [(("paper", "jax.numpy.alltrue"), ("<string>", 1))]
+
+
+@promise
+def every_listed_name_is_found_where_the_tables_say():
+    paths = [f"{m}.{name}" for m in table.MODULES for name, r in table.names(m).items() if r]
+    lost = []
+    for path in {*paths, *rebuilt.HOMES}:
+        module, _, name = path.rpartition(".")
+        removed = table.names(module).get(name)
+        if removed is None and name in table.names(module):
+            continue  # It is JAX's own, or yet to come.
+        if "sparse" in path or "serializ" in path:
+            continue  # One is slow to import, and the other needs flatbuffers.
+        value = getattr(importlib.import_module(module), name)
+        if not is_available(value) and (removed and removed.home) and path not in rebuilt.HOMES:
+            lost.append((path, removed.home))
+        if not is_available(value) and path in rebuilt.HOMES and rebuilt.HOMES[path][0] != ".":
+            lost.append((path, rebuilt.HOMES[path]))
+    assert not lost, sorted(lost)
+
+
+@promise
+def every_removed_option_has_a_default():
+    for name, option in options._REMOVED.items():
+        if table.is_after(option.last):
+            assert name not in jax.config.values, name
+            assert jax.config.read(name) == option.values[0]
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    outcomes = {}
+    for name, function in PROMISES.items():
+        try:
+            outcomes[name] = function()
+        except Exception:
+            outcomes[name] = traceback.format_exc()
+    print(json.dumps(outcomes))
