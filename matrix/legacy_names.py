@@ -166,8 +166,16 @@ def _line(path: str) -> str | None:
 
 
 def _was_offered(path: str) -> bool:
-    """A private name counts only in the module that defined it, as `jax._src.core.Var` does."""
-    return "._" not in path or ("", path) in _entries(path)
+    """A private name counts only in the module that defined it, as `jax._src.core.Var` does.
+
+    So does a module's own name for a public class, such as `KeyArray = Array`.
+    """
+    if "._" not in path or ("", path) in _entries(path):
+        return True
+    word = path.rpartition(".")[2]
+    index, (_, home) = next(((i, e) for i, e in enumerate(_entries(path)) if e), (0, ("", "")))
+    is_renamed = home and word[0].isupper() and not home.endswith(f".{word}")
+    return bool(is_renamed and surface.column("members", home)[index])
 
 
 def _sections() -> Iterator[str]:

@@ -72,6 +72,23 @@ def ir_classes_in_core():
     assert (var.aval.shape, var.suffix) == ((), "")
 
 
+@native("0.9.1")
+def an_interpreter_that_binds_each_equation_again():
+    jaxpr = jax.make_jaxpr(lambda x: jax.nn.relu(jax.lax.neg(x)))(X).jaxpr
+    values = {jaxpr.invars[0]: X - 2}
+    for eqn in jaxpr.eqns:
+        subfuns, params = eqn.primitive.get_bind_params(eqn.params)
+        out = eqn.primitive.bind(*subfuns, *(values[v] for v in eqn.invars), **params)
+        values[eqn.outvars[0]] = out[0] if eqn.primitive.multiple_results else out
+    assert_array_equal(values[jaxpr.outvars[0]], [2, 1, 0, 0])
+
+
+@native("0.4.31")
+def variables_as_keys_of_a_pytree():
+    one, other = jax.make_jaxpr(jax.lax.add)(1, 2).jaxpr.invars
+    assert jax.tree_util.tree_map(abs, {other: -2, one: -1}) == {one: 1, other: 2}
+
+
 @native("0.4.30")
 def equations_were_named_tuples():
     (eqn,) = jax.make_jaxpr(jax.lax.sin)(1.0).eqns
@@ -201,6 +218,7 @@ def the_backend_and_its_classes():
     assert xla_bridge.get_backend().platform == jax.default_backend()
     assert isinstance(jax.devices()[0], (jaxlib.xla_extension.Device,))
     assert xla_client.Device is jax.Device
+    assert xla_bridge.get_backend() in xla_bridge._backends.values()
     assert isinstance(jax.jit(abs), xe.PjitFunction)
     assert not isinstance(abs, (xe.PjitFunction, xe.PmapFunction))
 

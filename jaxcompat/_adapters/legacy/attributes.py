@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -91,6 +92,36 @@ def restore() -> None:
             setattr(cls, name, _Attribute(f"{cls.__name__}.{name}", get, owner == _ZERO))
     if is_after("0.4.26"):
         _restore_device_method()
+    if (var := find(f"{_CORE}.Var")) and "__lt__" not in vars(var):
+        var.__lt__ = _is_earlier
+    if is_after("0.9.1") and (primitive := find(f"{_CORE}.Primitive")):
+        _restore_bind_params(primitive)
+
+
+def _is_earlier(one: Any, other: Any) -> bool:
+    """Variables had an order, so a dict of them was a pytree. From 0.10.2 any fixed one must do."""
+    callers.note("Var.__lt__")
+    return bool(getattr(one, "count", id(one)) < getattr(other, "count", id(other)))
+
+
+def _restore_bind_params(cls: Any) -> None:
+    """It gave `(subfuns, params)`, and now gives one dict, to be passed to `bind` as keywords.
+
+    Both forms are in use, so only a caller that unpacks a pair gets one.
+    """
+    for subclass in cls.__subclasses__():
+        _restore_bind_params(subclass)
+    if native := vars(cls).get("get_bind_params"):
+
+        @functools.wraps(native)
+        def get_bind_params(primitive: Any, params: Any) -> Any:
+            found = native(primitive, params)
+            if isinstance(found, dict) and callers.unpacks_a_pair():
+                callers.note("Primitive.get_bind_params")
+                return [], found
+            return found
+
+        cls.get_bind_params = get_bind_params
 
 
 def _restore_device_method() -> None:

@@ -41,6 +41,18 @@ def is_probe() -> bool:
     return _is_probe(frame.f_code, frame.f_lasti)
 
 
+def unpacks_a_pair() -> bool:
+    """Whether the caller goes on to unpack what it is given, as in `a, b = f()`."""
+    frame = _caller()
+    return _unpacks_a_pair(frame.f_code, frame.f_lasti)
+
+
+@functools.lru_cache(maxsize=4096)
+def _unpacks_a_pair(code: CodeType, offset: int) -> bool:
+    following = next(step for step in dis.get_instructions(code) if step.offset > offset)
+    return (following.opname, following.arg) == ("UNPACK_SEQUENCE", 2)
+
+
 @functools.lru_cache(maxsize=4096)
 def _is_probe(code: CodeType, offset: int) -> bool:
     bytecode = dis.Bytecode(code)

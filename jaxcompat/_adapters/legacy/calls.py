@@ -68,6 +68,7 @@ def _pure_callback(native: Function) -> Function:
         kwargs.setdefault("vmap_method", "sequential")
         return native(*args, **kwargs)
 
+    vars(call)["_old_keywords"] = {"vectorized"}
     return call
 
 
@@ -165,7 +166,9 @@ def _taking(path: str, change: Change, native: Function) -> Function:
                 raise refusal(f"{path}({keyword}={value!r})", change.last)
         return function(*moved, **kwargs)
 
-    return functools.wraps(native)(call if rules else function)
+    wrapper = functools.wraps(native)(call if rules else function)
+    vars(wrapper)["_old_keywords"] = {*rules, *getattr(function, "_old_keywords", ())}
+    return wrapper
 
 
 def with_old_arguments(path: str, native: Function) -> Function:
@@ -209,12 +212,12 @@ def _restore_named_shape(cls: Any) -> None:
         is_named = made is cls and (named_shape or any(args[2:3]))
         return object.__new__(with_room if is_named else made)
 
+    vars(init)["_old_keywords"] = {"named_shape"}
     with_room = type(cls.__name__, (cls,), {})
     cls.__new__, cls.__init__ = staticmethod(new), init
 
 
-def takes(path: str, keyword: str) -> bool:
-    """Whether `enable()` gives this keyword back. `jaxcompat doctor` asks."""
-    change = _CLASSES[path][1] if path in _CLASSES else CHANGED.get(path)
-    by_hand = ("jax.pure_callback", "vectorized"), ("jax.ShapeDtypeStruct", "named_shape")
-    return (path, keyword) in by_hand or (change is not None and keyword in change.keywords)
+def takes(function: Any, keyword: str) -> bool:
+    """Whether this function or class has been given the keyword back."""
+    parts = function, function.__init__, function.__new__
+    return any(keyword in getattr(part, "_old_keywords", ()) for part in parts)

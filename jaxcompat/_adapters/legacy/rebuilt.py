@@ -78,6 +78,7 @@ HOMES = {
         "jax.lib.xla_extension.PmapFunction",
     ),
     "jax.experimental.pjit": "jax.experimental.pjit",  # Other modules used to import it.
+    "jax.lib.xla_bridge._backends": "jax._src.xla_bridge._backends",
     "jax.xla_computation": ".traces.xla_computation",
     "jax.spmd_mode": ".options.spmd_mode",
     **_each("jax.experimental", ".arrays", "disable_x64 enable_x64"),

@@ -21,6 +21,11 @@ def gone(path: str, last: str) -> Any:
     return stand_in
 
 
+def is_gone(value: object) -> bool:
+    """Whether this came from `gone`."""
+    return type(value) is type(unavailable(""))
+
+
 def for_isinstance(path: str, last: str, test: Callable[[object], bool] = lambda _: False) -> Any:
     """Like `gone`, for a class of which we know which of today's objects would be instances."""
     base = gone(path, last)
