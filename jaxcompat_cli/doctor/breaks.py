@@ -1,0 +1,104 @@
+"""What the code of installed packages uses that some JAX release lacks, and which release fits."""
+
+from __future__ import annotations
+
+import ast
+import gc
+import os
+import re
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxcompat_cli.analysis.scanner import Scanner
+from jaxcompat_cli.files.sources import Source, Unreadable
+from jaxcompat_cli.recorded import surface
+
+_IMPORTS_JAX = re.compile(rb"^\s*(from jax(lib)?\b|import .*\bjax(lib)?\b)", re.MULTILINE)
+_BATCH = 40  # files for one worker at a time
+
+
+class Break(NamedTuple):
+    """One place where a package uses a name, or calls it, in a way that `releases` refuse."""
+
+    package: str
+    name: str
+    problem: str
+    keyword: str
+    file: str
+    line: int
+    at_import: bool
+    releases: int
+
+
+class Survey(NamedTuple):
+    breaks: list[Break]
+    deprecations: list[Break]
+    unread: list[str]  # each file that could not be read, and why
+
+
+def survey(files: Sequence[tuple[str, Path]]) -> Survey:
+    """Scan these files, each given with its package."""
+    batches = [files[start : start + _BATCH] for start in range(0, len(files), _BATCH)]
+    if len(batches) < 2:
+        results = list(map(_scan, batches))
+    else:
+        # A worker makes many trees and little garbage, and the collector would only walk them.
+        with ProcessPoolExecutor(min(8, os.cpu_count() or 1), initializer=gc.disable) as pool:
+            results = list(pool.map(_scan, batches))
+    found = list(dict.fromkeys(one for some, _ in results for one in some))
+    return Survey(
+        [one for one in found if one.problem != "deprecated"],
+        [one for one in found if one.problem == "deprecated"],
+        [reason for _, reasons in results for reason in reasons],
+    )
+
+
+def _scan(files: Sequence[tuple[str, Path]]) -> tuple[list[Break], list[str]]:
+    scanner, found, unread = Scanner(), [], []
+    for package, file in files:
+        try:
+            if not _IMPORTS_JAX.search(file.read_bytes()):
+                continue
+            uses = scanner.scan(Source(file))
+        except (OSError, Unreadable) as error:
+            unread.append(f"{file}: {getattr(error, 'strerror', None) or error}")
+            continue
+        for failure in uses.failures:
+            # What no release has is dead code, or a mistake of the scanner's.
+            is_hopeless = failure.name.missing | failure.releases == surface.EVERY
+            if is_hopeless and failure.problem != "deprecated":
+                continue
+            node, scopes = failure.node, failure.scope.outwards()
+            keyword = node.arg or "" if isinstance(node, ast.keyword) else ""
+            at_import = all(s.node is None or isinstance(s.node, ast.ClassDef) for s in scopes)
+            what = failure.name.path, failure.problem, keyword
+            found.append(Break(package, *what, str(file), node.lineno, at_import, failure.releases))
+    gc.collect(0)
+    return found, unread
+
+
+def unbroken(found: Sequence[Break]) -> int:
+    """The releases on which none of these happens."""
+    releases = surface.EVERY
+    for one in found:
+        releases &= ~one.releases
+    return releases
+
+
+def best(found: Survey, among: int) -> int:
+    """The index of the release, among these, on which the code is likeliest to run.
+
+    No scan sees a change of behaviour. But a release that deprecates nothing that the code uses is
+    close to the one that it was written for, so deprecations break a tie. Then the newest wins.
+    """
+
+    def trouble(index: int) -> tuple[int, ...]:
+        def count(some: list[Break]) -> int:
+            return len({(one.package, one.name) for one in some if one.releases >> index & 1})
+
+        at_import = [one for one in found.breaks if one.at_import]
+        return count(at_import), count(found.breaks), count(found.deprecations), -index
+
+    return min(surface.among(among, range(len(surface.RELEASES))), key=trouble)
