@@ -1,0 +1,124 @@
+"""Run libraries of 2024, unedited, on today's JAX, and on the JAX that `doctor` picks for them.
+
+Each file in jobs/ does a small real task with one library of requirements.txt, and asserts the result.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from matrix import install
+from matrix.releases import RELEASES
+
+if TYPE_CHECKING:
+    import nox
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+JOBS = {file.stem.removeprefix("job_"): file for file in sorted(HERE.glob("jobs/job_*.py"))}
+RUN = "-m", "jaxcompat_cli", "run"
+
+_ACCURACY = "'accuracy'", "it hands an equation's parameters, now one more, to its own function"
+# The jobs that fail under `run`, on each release that is tried: a word of the error, and why.
+FAILING = {
+    "0.8.2": {
+        "chex": ("tree structs", "its two ways to flatten a dataclass disagree, and jit uses both"),
+        "distrax": _ACCURACY,
+    },
+    "0.12.1": {
+        "distrax": _ACCURACY,
+        "dynamax": ("'newshape'", "TensorFlow Probability passes a keyword that NumPy has removed"),
+    },
+}
+
+
+class Environment:
+    """One JAX with the dependencies of its day, and jaxcompat."""
+
+    def __init__(self, session: nox.Session, jax: str, *also: str) -> None:
+        self.session, release = session, RELEASES[jax]
+        self.folder = Path(session.create_tmp()).resolve() / "old_libraries"
+        shutil.rmtree(self.folder, ignore_errors=True)
+        session.run("uv", "-q", "venv", "-p", release.python, self.folder, external=True)
+        self.install(*install.dated(release, "scikit-learn", *also))
+        self.install("--reinstall-package", "jaxcompat", ROOT)
+
+    def install(self, *arguments: str | Path) -> None:
+        self.session.run("uv", "-q", "pip", "install", "-p", self.folder, *arguments, external=True)
+
+    def python(
+        self, *arguments: str | Path, cwd: Path | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        env = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": ""}
+        command = [self.folder / "bin" / "python", *arguments]
+        return subprocess.run(
+            command, env=env, cwd=cwd or self.folder, capture_output=True, text=True
+        )
+
+    def failures(self, *launcher: str) -> dict[str, str]:
+        """What each job that fails prints."""
+        runs = {name: self.python(*launcher, file) for name, file in JOBS.items()}
+        return {name: done.stderr for name, done in runs.items() if done.returncode}
+
+    def show(self, holds: object, claim: str, evidence: object) -> None:
+        if not holds:
+            self.session.error(f"Not so: {claim}\n{evidence}")
+        self.session.log(f"Shown: {claim}")
+
+
+def run(session: nox.Session) -> None:
+    for jax, expected in FAILING.items():
+        env = Environment(session, jax)
+        env.install("--no-deps", "-r", HERE / "requirements.txt")
+        _revive(env, jax, expected)
+    _follow_the_doctor(env)
+    _harm_nothing(Environment(session, list(FAILING)[-1], "equinox", "flax", "optax"))
+
+
+def _revive(env: Environment, jax: str, expected: dict[str, tuple[str, str]]) -> None:
+    plain, failing = env.failures(), env.failures(*RUN)
+    for name, (word, reason) in expected.items():
+        error = failing.get(name, "")
+        env.show(
+            word in error, f"on JAX {jax}, {name} still fails: {reason}", error or "It passes."
+        )
+    counts = f"{len(JOBS) - len(failing)} of {len(JOBS)} jobs pass under run"
+    env.show(
+        failing.keys() == expected.keys(),
+        f"on JAX {jax}, {counts}, and {len(JOBS) - len(plain)} without it",
+        "\n".join(error for name, error in failing.items() if name not in expected),
+    )
+
+
+def _follow_the_doctor(env: Environment) -> None:
+    started = time.monotonic()
+    done = env.python("-m", "jaxcompat_cli", "doctor", "--format", "json")
+    env.show(done.returncode == 1, f"doctor objects, in {time.monotonic() - started:.0f} s", done)
+    advice = json.loads(done.stdout)
+    env.session.run("sh", "-c", advice["install"], external=True, silent=True)
+    failing = env.failures()
+    claim = f"after doctor's command, all jobs pass on plain JAX {advice['recommended']}"
+    env.show(not failing, claim, "\n".join(failing.values()))
+    done = env.python("-m", "jaxcompat_cli", "doctor")
+    env.show(done.returncode == 0, "doctor is then content", done.stdout + done.stderr)
+
+
+def _harm_nothing(env: Environment) -> None:
+    plain, patched = (env.python(*how, HERE / "today.py") for how in [(), (*RUN, "--report")])
+    env.show(
+        plain.returncode == 0 and plain.stdout == patched.stdout,
+        "today's flax, Equinox and optax compute the same under run",
+        plain.stderr + patched.stderr,
+    )
+    env.show("restored nothing" in patched.stderr, "they use no restored name", patched.stderr)
+    env.install("hypothesis", "pytest>=8", "tqdm", "ziglang")
+    folders = (f"tests/{name}" for name in ("adapters", "state", "tracing", "transforms"))
+    done = env.python(*RUN, "-m", "pytest", "-q", "-p", "no:cacheprovider", *folders, cwd=ROOT)
+    summary = done.stdout.rstrip().rpartition("\n")[2]
+    env.show(done.returncode == 0, f"our own tests pass under run: {summary}", done.stdout)
