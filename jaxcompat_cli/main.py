@@ -10,9 +10,11 @@ import sys
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from jaxcompat_cli.errors import COULD_NOT_RUN, CommandError
-from jaxcompat_cli.terminal import note
+from jaxcompat_cli.recorded.spellings import own_version
+from jaxcompat_cli.terminal import note, printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -30,15 +32,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return COULD_NOT_RUN
     except Exception:  # Python would exit with 1, which means findings.
-        traceback.print_exc()
+        for line in traceback.format_exc().rstrip().split("\n"):
+            note(line)
         return COULD_NOT_RUN
     return status
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # It may quote the name of a file.
 
 
 def _parser(first_word: str) -> argparse.ArgumentParser:
     """If the first word names a command, no other command is imported."""
     purpose = "Find and mend what breaks between JAX releases."
-    parser = argparse.ArgumentParser(prog="jaxcompat", description=purpose)
+    parser = _Parser(prog="jaxcompat", description=purpose)
+    parser.add_argument("--version", action="version", version=f"jaxcompat {own_version()}")
     subparsers = parser.add_subparsers(dest="command", required=True)
     names = sorted(file.stem for file in Path(__file__).with_name("commands").glob("[a-z]*.py"))
     for name in [first_word] if first_word in names else names:

@@ -3,16 +3,32 @@
 from __future__ import annotations
 
 import json
+import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxcompat_cli.analysis.findings import Finding
 from jaxcompat_cli.analysis.project import Project
+from jaxcompat_cli.files.sources import Source
 from jaxcompat_cli.recorded import surface
-from jaxcompat_cli.terminal import note
+from jaxcompat_cli.terminal import note, paint, printable
 
 LIMITS = "This check sees names and keywords, not changes of behaviour: run your tests too."
+_FAULTS = {
+    "raises": "raises when called",
+    "warns": "warns when called",
+    "positions": "does not accept so many positional arguments",
+}
+_CONTEXT = 60  # characters of a long line to show on each side of a finding
+
+
+class Result(NamedTuple):
+    findings: list[Finding]
+    gates: list[Finding] | None  # those that remain, if they were looked for
+    excerpts: dict[Finding, tuple[str, str]]  # the line before a finding, and from there on
+    mendable: set[Finding]
 
 
 def counted(number: int, noun: str) -> str:
@@ -30,11 +46,24 @@ def where(finding: Finding) -> str:
 
 
 def _message(finding: Finding) -> str:
-    what = f"does not accept `{finding.keyword}`" if finding.keyword else f"is {finding.problem}"
     replacement, caveat = finding.advice
     cure = replacement and f"{'Consider' if caveat else 'Use'} {replacement}."
+    if finding.problem == "gate":
+        fact = f"This gate only picks a spelling of `{finding.keyword}`."
+        return " ".join([fact, cure, caveat]).rstrip() if cure else "This gate remains."
+    if finding.fault:
+        what = _FAULTS[finding.fault]
+    elif finding.keyword:
+        verb = "warns of" if finding.problem == "deprecated" else "does not accept"
+        what = f"{verb} `{finding.keyword}`"
+    else:
+        what = f"is {finding.problem}"
     fact = f"{finding.name} {what} in {surface.describe(finding.releases)}."
     return " ".join(filter(None, [fact, cure, caveat]))
+
+
+def _level(finding: Finding) -> str:
+    return "warning" if finding.problem in ("deprecated", "gate") else "error"
 
 
 def _clean(findings: Sequence[Finding], project: Project) -> int:
@@ -45,7 +74,7 @@ def _clean(findings: Sequence[Finding], project: Project) -> int:
 
 
 def summary(findings: Sequence[Finding], project: Project) -> Iterator[str]:
-    yield (
+    yield printable(
         f"{counted(len(findings), 'finding')} in {counted(project.count, 'file')}, against JAX "
         f"{surface.describe(project.releases)} ({'; '.join(project.reasons)})."
     )
@@ -55,27 +84,66 @@ def summary(findings: Sequence[Finding], project: Project) -> Iterator[str]:
     yield LIMITS
 
 
-def lines(findings: Sequence[Finding]) -> Iterator[str]:
-    return (f"{where(finding)} {_message(finding)}" for finding in findings)
+def _in_order(result: Result) -> list[Finding]:
+    return [*result.findings, *(result.gates or ())]
 
 
-def as_text(findings: Sequence[Finding], project: Project) -> Iterator[str]:
-    yield from lines(findings)
-    yield from summary(findings, project)
+def lines(result: Result) -> Iterator[str]:
+    return (printable(f"{where(finding)} {_message(finding)}") for finding in _in_order(result))
+
+
+def as_text(result: Result, project: Project) -> Iterator[str]:
+    yield from lines(result)
+    yield from summary(result.findings, project)
+
+
+def excerpts(findings: Sequence[Finding], source: Source) -> dict[Finding, tuple[str, str]]:
+    blocks = {block.number: block for block in source.blocks}
+    found = {}
+    for finding in findings:
+        block = blocks[finding.cell]
+        start, end = block.line_starts[finding.line - 1 : finding.line + 1]
+        at = start + finding.column - 1
+        before, after = block.text[max(start, at - _CONTEXT) : at], block.text[at:end][:_CONTEXT]
+        found[finding] = before.replace("\t", "    "), after.replace("\t", "    ").rstrip()
+    return found
+
+
+def for_a_person(result: Result, project: Project) -> Iterator[str]:
+    """The text format on a terminal: in colour, with the source, and with what `--fix` can mend."""
+    shown = _in_order(result)
+    for finding, following in zip(shown, [*shown[1:], None], strict=False):
+        mark = f" {paint('[*]', 'aside')}" * (finding in result.mendable)
+        yield f"{paint(printable(where(finding)), 'bold')}{mark} {printable(_message(finding))}"
+        if following and following[:4] == finding[:4]:
+            continue
+        before, after = map(printable, result.excerpts[finding])
+        number = str(finding.line)
+        width = sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in before)
+        word = re.match(r"[\w.]*", after)
+        caret = paint("^" * max(len(word[0]) if word else 0, 1), _level(finding))
+        yield f"{paint(f'  {number} |', 'aside')} {before}{after}"
+        yield f"{paint('  ' + ' ' * len(number) + ' |', 'aside')} {' ' * width}{caret}"
+    yield from summary(result.findings, project)
+    if result.mendable:
+        yield f"{paint('[*]', 'aside')} --fix can mend {len(result.mendable)} of them."
 
 
 def _versions(releases: int) -> list[str]:
     return [release.jax for release in surface.among(releases, surface.RELEASES)]
 
 
-def as_json(findings: Sequence[Finding], project: Project) -> Iterator[str]:
+def _place(finding: Finding) -> dict[str, object]:
+    cell = {"cell": finding.cell} if finding.cell else {}
+    return {"path": str(finding.path), **cell, "line": finding.line, "column": finding.column}
+
+
+def as_json(result: Result, project: Project) -> Iterator[str]:
+    findings = result.findings
     versions = {mask: _versions(mask) for mask in {finding.releases for finding in findings}}
     rows = [
         {
-            "path": str(finding.path),
-            **({"cell": finding.cell} if finding.cell else {}),
-            "line": finding.line,
-            "column": finding.column,
+            **_place(finding),
             "name": finding.name,
             "problem": finding.problem,
             "releases": versions[finding.releases],
@@ -87,27 +155,29 @@ def as_json(findings: Sequence[Finding], project: Project) -> Iterator[str]:
     document: dict[str, Any] = {"findings": rows, "clean_releases": clean}
     if project.skipped:
         document["skipped"] = [{"path": str(p), "reason": why} for p, why in project.skipped]
-    yield json.dumps(document)
+    if result.gates is not None:
+        document["gates"] = list(map(_place, result.gates))
+    yield json.dumps(document).replace("##[", r"#\u0023[")  # GitHub would obey it in a log.
 
 
 def _annotation(level: str, path: Path, position: str, message: str) -> str:
     def escaped(text: str, special: str) -> str:
-        return text.translate({ord(c): f"%{ord(c):02X}" for c in special})
+        return printable(text.translate({ord(c): f"%{ord(c):02X}" for c in special}))
 
     file, message = escaped(path.as_posix(), "%\r\n:,"), escaped(message, "%\r\n")
     return f"::{level} file={file}{position},title=jaxcompat::{message}"
 
 
-def as_github(findings: Sequence[Finding], project: Project) -> Iterator[str]:
-    for finding in findings:
-        level = "warning" if finding.problem == "deprecated" else "error"
+def as_github(result: Result, project: Project) -> Iterator[str]:
+    for finding in _in_order(result):
+        level = _level(finding) if finding.name else "notice"
         position, message = f",line={finding.line},col={finding.column}", _message(finding)
         if finding.cell:  # GitHub counts the lines of the JSON.
             position, message = "", f"Cell {finding.cell}, line {finding.line}: {message}"
         yield _annotation(level, finding.path, position, message)
     for path, reason in project.skipped:
         yield _annotation("error", path, "", f"Not checked: {reason}")
-    yield from summary(findings, project)
+    yield from summary(result.findings, project)
 
 
 FORMATS = {"text": as_text, "json": as_json, "github": as_github}

@@ -17,9 +17,7 @@ if TYPE_CHECKING:
     import nox
 
 PROBE = Path(__file__).with_name("surface_probe.py")
-OURS = Path(__file__).with_name("surface_ours.py")
-PACKAGE = Path(__file__).parents[1] / "jaxcompat"
-DATA = PACKAGE.with_name("jaxcompat_cli") / "recorded" / "surface.json.gz"
+DATA = Path(__file__).parents[1] / "jaxcompat_cli" / "recorded" / "surface.json.gz"
 SIZE_LIMIT = 1_500_000
 
 # JAX does not declare these, and `jax.export` and Pallas cannot be imported without them.
@@ -44,24 +42,9 @@ def run(session: nox.Session) -> None:
 
 
 def _recording(session: nox.Session, release: Release) -> Recording:
-    recording = _inspect(session, release, PROBE, UNDECLARED, [])
-    ours = _inspect(
-        session, release, OURS, ["packaging"], sorted(PACKAGE.glob("_adapters/**/*.py"))
-    )
-    recording["ours"] = ours["ours"]
-    recording["versions"] |= ours["versions"]
-    for constant in "jax.__version__", "jaxcompat.jax_version":
-        if (found := json.loads(recording["versions"][constant])) != release.jax:
-            session.error(f"Asked for JAX {release.jax} and inspected {found}.")
-    return recording
-
-
-def _inspect(
-    session: nox.Session, release: Release, script: Path, also: Sequence[str], reads: list[Path]
-) -> Recording:
-    """Run a script in the release's environment, unless nothing has changed since it last ran."""
-    wanted = install.dated(release, *also)
-    code = b"".join(file.read_bytes() for file in [script, *reads])
+    """Run the probe in the release's environment, unless nothing has changed since it last ran."""
+    wanted = install.dated(release, *UNDECLARED)
+    code = b"".join(file.read_bytes() for file in sorted(PROBE.parent.glob("surface_*.py")))
     key = hashlib.sha256(code + repr((wanted, release.python)).encode()).hexdigest()
     cached = session.cache_dir.resolve() / f"surface-{release.jax}-{key[:12]}.json"
     if not cached.exists():
@@ -69,9 +52,11 @@ def _inspect(
         partial = cached.with_suffix(".partial")
         session.run("uv", "venv", "-q", "--clear", "-p", release.python, env, external=True)
         session.run("uv", "pip", "install", "-q", "-p", env, *wanted, external=True)
-        session.run(env / "bin" / "python", "-I", "-B", script, partial, external=True)
+        session.run(env / "bin" / "python", "-I", "-B", PROBE, partial, external=True)
         partial.replace(cached)
     recording: Recording = json.loads(cached.read_text(encoding="utf-8"))
+    if (found := json.loads(recording["versions"]["jax.__version__"])) != release.jax:
+        session.error(f"Asked for JAX {release.jax} and inspected {found}.")
     return recording
 
 

@@ -1,25 +1,28 @@
 """Write down what the installed JAX exposes: `python -I surface_probe.py OUT.json`.
 
-This runs inside each release's environment, so it imports nothing from the project.
+This runs inside each release's environment, so it does not import jaxcompat.
 jaxcompat_cli/recorded/surface.py explains the flags.
 """
 
 from __future__ import annotations
 
 import ast
-import enum
+import contextlib
 import importlib
 import inspect
 import json
 import os
 import re
 import sys
-import textwrap
 import types
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+sys.path.append(str(Path(__file__).parents[1]))
+
+from matrix import surface_signatures
 
 # Scripts and test data: importing them runs benchmarks or loads megabytes of arrays.
 _NOT_LIBRARY = re.compile(r"\.(examples|tests|tools|internal_test_util)(\.|$)|_test$|__main__")
@@ -160,62 +163,6 @@ def _has_identity(value: object) -> bool:
     return type(value).__name__ != "_SpecialForm"
 
 
-def _signature(value: Any) -> str | None:
-    """Like `f tree *rest is_leaf=`. A wrapper that takes `**kwargs` adds to what it wraps."""
-    extra: list[str] = []
-    if isinstance(value, enum.Enum) and callable(value):
-        value = value.__call__  # For a member, `inspect` gives the signature of its class.
-    while callable(value):
-        try:
-            parameters = list(inspect.signature(value, follow_wrapped=False).parameters.values())
-        except (TypeError, ValueError):
-            parameters = None
-        forwards = parameters is None or any(p.kind is p.VAR_KEYWORD for p in parameters)
-        if forwards and not isinstance(value, type) and hasattr(value, "__wrapped__"):
-            named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-            extra += [p.name for p in parameters or () if p.kind in named]
-            value = value.__wrapped__
-            continue
-        if parameters is None or (isinstance(value, type) and not _built_in_python(value)):
-            return None
-        words = []
-        for p in parameters:
-            if p.kind is p.KEYWORD_ONLY and not any(word[0] == "*" for word in words):
-                words.append("*")
-            if p.kind is p.VAR_POSITIONAL:
-                words.append("*args")
-            elif p.kind is p.VAR_KEYWORD:
-                words.append("**")
-            else:
-                words.append(p.name + _mark(value, p))
-        if only := sum(p.kind is p.POSITIONAL_ONLY for p in parameters):
-            words.insert(only, "/")
-        own = {p.name for p in parameters}
-        extra = [] if forwards else [f"{name}=" for name in extra if name not in own]
-        star = ["*"] if extra and not any(word[0] == "*" for word in words) else []
-        return " ".join(words + star + extra)
-    return None
-
-
-def _mark(function: Any, parameter: inspect.Parameter) -> str:
-    """`=` if it is optional, and `!` if it stays in the signature only to raise an error."""
-    if parameter.default is parameter.empty:
-        return ""
-    if type(parameter.default).__name__ == "DeprecatedArg":
-        (definition,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
-        for node in getattr(definition, "body", ()):
-            if isinstance(node, ast.If) and any(isinstance(s, ast.Raise) for s in node.body):
-                tested = {n.id for n in ast.walk(node.test) if isinstance(n, ast.Name)}
-                if tested == {"isinstance", "DeprecatedArg", parameter.name}:
-                    return "!"
-    return "="
-
-
-def _built_in_python(cls: type) -> bool:
-    """For a compiled class, `inspect` can give the signature of a base."""
-    return inspect.isfunction(cls.__init__) or inspect.isfunction(cls.__new__)
-
-
 def _members(value: object) -> set[str] | None:
     if isinstance(value, types.SimpleNamespace):
         return set(vars(value))
@@ -227,6 +174,8 @@ def _members(value: object) -> set[str] | None:
 
 def _home(value: object, paths: list[str]) -> str:
     """One path that stands for the object, as stable across releases as can be."""
+    if "jax.config" in paths:  # The table of attributes is keyed by this home.
+        return "jax.config"
     defined = f"{getattr(value, '__module__', '')}.{getattr(value, '__name__', '')}"
     return min(paths, key=lambda path: (path != defined, _is_public(path), len(path), path))
 
@@ -234,6 +183,32 @@ def _home(value: object, paths: list[str]) -> str:
 def _version_value(name: str, value: object) -> object:
     numbers = type(value) is tuple and all(type(part) is int for part in value)
     return value if "version" in name.lower() and (type(value) in (str, int) or numbers) else None
+
+
+def _options() -> Iterator[tuple[str, str]]:
+    """Each config option, and whether setting it warns whatever the value."""
+    config = sys.modules["jax"].config
+    for name, value in dict(config.values).items():
+        count = len(_warners)
+        with contextlib.suppress(Exception):  # Some cannot be set once a backend runs.
+            config.update(name, value)
+        yield f"jax.config.{name}", "w" * (len(_warners) > count)
+
+
+def _array_attributes() -> Iterator[tuple[str, str, str]]:
+    """Each public attribute that an array gives, whether that warns, and its signature."""
+    ones = sys.modules["jax"].numpy.ones
+    for name in [name for name in dir(ones((2, 2))) if not name.startswith("_")]:
+        count = len(_warners)
+        try:
+            value = getattr(ones((2, 2)), name)
+        except (AttributeError, NotImplementedError):
+            continue
+        flags, count = "w" * (len(_warners) > count), len(_warners)
+        with contextlib.suppress(Exception):  # Most need arguments, and none of those is going.
+            value()
+        signature = "*args **" + " ~" * (len(_warners) > count) if callable(value) else "*args ** !"
+        yield f"jax.Array().{name}", flags, signature
 
 
 def record() -> dict[str, dict[str, str]]:
@@ -293,11 +268,16 @@ def record() -> dict[str, dict[str, str]]:
             versions[path] = json.dumps(version)
         if home != path:
             continue
-        if (signature := _signature(value)) is not None:
+        is_public = any(map(_is_public, paths[id(value)]))
+        if (signature := surface_signatures.describe(value, is_public)) is not None:
             signatures[home] = signature
-        if any(map(_is_public, paths[id(value)])) and (inside := _members(value)) is not None:
+        if is_public and (inside := _members(value)) is not None:
             members[home] = " ".join(sorted(n for n in inside if not n.startswith("__")))
+    attributes = {}
+    for path, flags, signature in _array_attributes():
+        attributes[path], signatures[path] = flags, signature
     return {
+        "attributes": attributes | dict(_options()),
         "modules": modules,
         "names": names,
         "members": members,

@@ -14,7 +14,8 @@ def divisions(uses: Uses) -> Iterator[int]:
     for name, calls in uses.names.items():
         yield from (name.missing, name.deprecated)
         for call in calls:
-            yield name.rejecting(call)
+            yield from (name.rejecting(call), name.warning)
+            yield from (mask for (word, _), mask in name.marks.items() if word in call.keywords)
             yield from map(name.refusing, call.keywords)
 
 

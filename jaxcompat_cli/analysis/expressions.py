@@ -8,11 +8,20 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
+from jaxcompat_cli.analysis.calls import objections, shape_of
 from jaxcompat_cli.analysis.flow import Flow
-from jaxcompat_cli.analysis.guards import IMPORTERS, Context, Evaluator, by_node_type, is_jax
-from jaxcompat_cli.analysis.uses import Failure, Uses
+from jaxcompat_cli.analysis.guards import (
+    AN_ARRAY,
+    IMPORTERS,
+    Context,
+    Evaluator,
+    by_node_type,
+    is_jax,
+)
+from jaxcompat_cli.analysis.uses import Failure, Gate, Uses
 from jaxcompat_cli.analysis.values import ANYTHING, Origin, Ref, Scope, Value, apply
 from jaxcompat_cli.files.sources import NESTING_LIMIT, TOO_DEEP, Block, Unreadable
+from jaxcompat_cli.files.syntax import last_word, parameters
 from jaxcompat_cli.recorded import surface
 from jaxcompat_cli.recorded.surface import EVERY, Name, Shape
 
@@ -71,13 +80,20 @@ class ExpressionWalker(Flow):
     def defer(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, live: int) -> None:
         """A body runs after the code around it, and so sees names that are bound further down."""
         state = self.scope.inner(node), live, self.probed, self.block
+        plain = [*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs]
+        arrays = [p.arg for p in plain if p.annotation and self._is_array_type(p.annotation)]
 
         def walk() -> None:
             self.scope, self.live, self.probed, self.block = state
             self.scope.names.update({p.arg: ANYTHING for p in parameters(node.args)})
+            self.scope.names.update(dict.fromkeys(arrays, AN_ARRAY))
             self.each(node.body if isinstance(node.body, list) else [node.body])
 
         self._deferred.append(walk)
+
+    def _is_array_type(self, annotation: ast.expr) -> bool:
+        name = self.evaluate.jax_name(annotation)
+        return name is not None and name.path in ("jax.Array", "jax.numpy.ndarray")
 
     def walk_deferred(self) -> None:
         while self._deferred:
@@ -88,7 +104,26 @@ class ExpressionWalker(Flow):
         self.visit(node)
         if isinstance(node, ast.Constant):
             return (self.live, 0, None) if node.value else (0, self.live, None)
-        return self.outcome(node)
+        true, false, gate = self.outcome(node)
+        if gate is None and (truth := self._fixed_flag(node)) is not None:
+            return (true, 0, None) if truth else (0, false, None)
+        return true, false, gate
+
+    def _fixed_flag(self, node: ast.expr) -> bool | None:
+        """The truth of `USE` below `USE = False`, in the same scope and with no other binding."""
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            truth = self._fixed_flag(node.operand)
+            return None if truth is None else not truth
+        value = self.scope.names.get(node.id) if isinstance(node, ast.Name) else None
+        if value and len(value.cases) == 1 and type(truth := value.cases[0][1]) is bool:
+            return truth if self.block.is_constant(last_word(node)) else None
+        return None
+
+    def note_gate(
+        self, node: ast.expr | ast.stmt, live: int, variables: Iterable[str] = ()
+    ) -> None:
+        values = {variable: self.scope.get(variable) or ANYTHING for variable in variables}
+        self.uses.gates.append(Gate(node, self.block, live, values))
 
     def outcome(self, node: ast.expr) -> tuple[int, int, frozenset[str] | None]:
         value = self.evaluate.constant(node)
@@ -96,7 +131,15 @@ class ExpressionWalker(Flow):
         if value.gate is not None:
             self.probed = self.probed if value.gate <= self.probed else self.probed | value.gate
             self.uses.divisions |= {true, false}
+            if self.asks_which_jax(node, true, false, value.gate):
+                self.note_gate(node, self.live)
         return self.live & true, self.live & false, value.gate
+
+    def asks_which_jax(self, node: ast.expr, true: int, false: int, gate: frozenset[str]) -> bool:
+        """It divides the releases, or else it compares versions and the range has outgrown it."""
+        if true and false:
+            return true != false
+        return not gate and isinstance(node, ast.Compare)
 
     def assign(self, target: ast.expr, value: Value) -> None:
         if isinstance(target, ast.Name):
@@ -141,6 +184,7 @@ class ExpressionWalker(Flow):
         origin: Origin | None,
         call: Shape | None,
         also_ignored_at: int = 0,
+        fault: str = "",
     ) -> None:
         lines = {node.lineno, also_ignored_at}
         if isinstance(node, ast.alias) and origin:
@@ -149,7 +193,7 @@ class ExpressionWalker(Flow):
             lines.add(node.end_lineno or 0)
         if lines.isdisjoint(self.block.ignored_lines):
             where = node, self.block, self.scope, self.live
-            self.uses.failures.append(Failure(name, problem, releases, *where, origin, call))
+            self.uses.failures.append(Failure(name, problem, releases, *where, origin, call, fault))
 
     def _chain(self, node: ast.expr, call: ast.Call | None = None, partial: bool = False) -> None:
         """Walk `root.a.b`, which `call` may call."""
@@ -159,19 +203,28 @@ class ExpressionWalker(Flow):
             node = node.value
         if len(links) > NESTING_LIMIT:
             raise Unreadable(TOO_DEEP)
-        if not isinstance(node, ast.Name):
+        if isinstance(node, ast.Name):
+            value = self.scope.get(node.id)
+        else:
             self.visit(node)
-            return
-        if (value := self.scope.get(node.id)) is None or value is ANYTHING:
+            callee = self.evaluate.jax_name(node.func) if isinstance(node, ast.Call) else None
+            value = AN_ARRAY if callee and callee.gives_array else None
+        if value is None or value is ANYTHING:
             return
         links.reverse()
         cases = value.cases
         for mask, item in cases:
             if isinstance(item, Ref) and mask & self.live:
-                if self.has_star_import and not self.scope.binds(node.id):
+                if (
+                    self.has_star_import
+                    and isinstance(node, ast.Name)
+                    and not self.scope.binds(node.id)
+                ):
                     self.judge(item.name, node, None)
                 # With no origin a use is not rewritten, which is right if it has two meanings.
-                rivals = cases[1:] and any(o != item and m & self.live for m, o in cases)
+                rivals = cases[1:] and any(
+                    o not in (item, None) and m & self.live for m, o in cases
+                )
                 self._follow(Ref(item.name, None) if rivals else item, mask, links, call, partial)
 
     def _follow(
@@ -179,7 +232,7 @@ class ExpressionWalker(Flow):
     ) -> None:
         stored = links[-1] if links and not isinstance(links[-1].ctx, ast.Load) else None
         links = links[:-1] if stored else links
-        shape = _shape(call, partial) if call else None
+        shape = shape_of(call, partial) if call else None
         name, taken = ref.name, 0
         # The name to report ends at the first thing that is not a module.
         while taken < len(links) and (name.is_module or name.missing == EVERY):
@@ -191,22 +244,29 @@ class ExpressionWalker(Flow):
         if rest or (shape and not taken):
             self.uses.later[name.path][rest[0].attr if rest else shape or ""] |= only & self.live
         if rest:
-            own = ~name.missing & ~name.deprecated
-            self.judge(name.child(rest[0].attr), rest[0], None, only=only & own)
+            only &= ~name.missing & ~name.deprecated
+            self.judge(member := name.child(rest[0].attr), rest[0], None, only=only)
+            if call and shape and not rest[1:]:
+                self._judge_call(Ref(member, None), call, shape, only)
         elif stored:
             path = f"{name.path}.{stored.attr}"
             self._patched[path] = self._patched.get(path, 0) | self.live
         elif call and shape:
-            self._judge_keywords(name, call, shape, only)
+            self._judge_call(Ref(name, ref.origin), call, shape, only)
 
-    def _judge_keywords(self, name: Name, call: ast.Call, shape: Shape, only: int) -> None:
+    def _judge_call(self, callee: Ref, call: ast.Call, shape: Shape, only: int) -> None:
+        name = callee.name
         self.uses.names.setdefault(name, set()).add(shape)
-        for keyword in call.keywords:
-            if keyword.arg is not None:
-                refusing = name.refusing(keyword.arg) & only & ~self._patched.get(name.path, 0)
-                if not self.is_handled("TypeError", name.path, refusing) and refusing & self.live:
-                    refusing &= self.live
-                    self._fail(name, "keyword", refusing, keyword, None, shape, call.lineno)
+        only &= ~self._patched.get(name.path, 0)
+        for node, problem, releases, error, fault in objections(name, call, shape):
+            releases &= only
+            is_handled = error and self.is_handled(error, name.path, releases)
+            if not is_handled and (releases := releases & self.live):
+                self._fail(name, problem, releases, node, callee.origin, shape, call.lineno, fault)
+        if name.path in _READ_OPTIONS and call.args:
+            word = getattr(call.args[0], "value", None)
+            if isinstance(word, str) and (option := surface.option(word)):
+                self.judge(option, call.args[0], None, only=only)
 
     def _Name(self, node: ast.Name) -> None:
         if isinstance(node.ctx, ast.Store):
@@ -245,6 +305,8 @@ class ExpressionWalker(Flow):
                         self._patched[name.path] = self._patched.get(name.path, 0) | self.live
                     elif callee == "builtins.getattr" and len(texts) == 2:
                         self.judge(name, node, None, only=mask)
+                    elif callee == "builtins.getattr" and name.missing:
+                        self.note_gate(node, self.live)
 
     def _BoolOp(self, node: ast.BoolOp) -> None:
         stopped = 0
@@ -290,27 +352,9 @@ class ExpressionWalker(Flow):
     _SetComp = _GeneratorExp = _DictComp = _ListComp
 
 
+_READ_OPTIONS = {"jax.config.read", "jax.config.update"}
 _LOOKED_INTO = {"partial", "getattr", "hasattr", "setattr", "import_module", "importorskip"}
-
-
-def parameters(arguments: ast.arguments) -> list[ast.arg]:
-    stars = filter(None, [arguments.vararg, arguments.kwarg])
-    return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *stars]
-
-
-def last_word(node: ast.expr) -> str:
-    """`c` of `a.b.c`."""
-    return getattr(node, "attr", None) or getattr(node, "id", "")
 
 
 def _item(index: int, items: Any) -> Any:
     return items[index] if type(items) is tuple else ANYTHING
-
-
-def _shape(call: ast.Call, partial: bool) -> Shape:
-    if not call.keywords and ast.Starred not in map(type, call.args):
-        return Shape(len(call.args) - partial, (), partial)
-    keywords = tuple([keyword.arg for keyword in call.keywords if keyword.arg])
-    plain = len([argument for argument in call.args if type(argument) is not ast.Starred])
-    unpacks = partial or plain < len(call.args) or len(keywords) < len(call.keywords)
-    return Shape(plain - partial, keywords, unpacks)

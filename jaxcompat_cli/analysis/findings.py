@@ -6,7 +6,9 @@ import ast
 from pathlib import Path
 from typing import NamedTuple
 
+from jaxcompat_cli.analysis import identity
 from jaxcompat_cli.analysis.uses import Failure, Uses
+from jaxcompat_cli.files.neighbours import Neighbours
 from jaxcompat_cli.recorded import advice
 from jaxcompat_cli.recorded.advice import Advice
 
@@ -18,33 +20,48 @@ class Finding(NamedTuple):
     column: int  # from 1, in characters
     name: str
     problem: str
-    keyword: str
+    keyword: str  # or the variable that a gate binds
     releases: int
     advice: Advice
+    fault: str = ""  # as in `Failure`
 
 
-def advise(failure: Failure, uses: Uses, releases: int) -> Advice:
+def advise(failure: Failure, uses: Uses, releases: int, neighbours: Neighbours) -> Advice:
     live = failure.live & releases
+    name, call = failure.name, failure.call
     if isinstance(failure.node, ast.keyword):
-        return advice.for_keyword(failure.name, failure.node.arg, live)
-    demands = frozenset([(failure.call, live)]) if failure.call else uses.demands_on(failure.name)
-    return advice.for_name(failure.name, live, demands)
+        return advice.for_keyword(name, failure.node.arg, live)
+    if call and failure.fault == "positions":
+        return advice.for_positions(name, call.positional, live)
+    if failure.fault:
+        return advice.for_call(name, live)
+    demands = frozenset([(call, live)]) if call else uses.demands_on(name)
+    new, caveat = advice.for_name(name, live, demands)
+    merger = advice.merger(name, new, live) if new and not caveat else None
+    if merger and identity.matters(failure, uses, merger.twins, neighbours):
+        caveat = merger.caveat
+    return Advice(new, caveat)
 
 
-def collect(path: Path, uses: Uses, releases: int) -> dict[Finding, list[Failure]]:
+def collect(
+    path: Path, uses: Uses, releases: int, neighbours: Neighbours | None = None
+) -> dict[Finding, list[Failure]]:
     """In the order of the text. A variable that may hold several things fails once for each."""
-    groups: dict[tuple[int, int, int, str, str, str], list[Failure]] = {}
+    neighbours = neighbours or Neighbours([path])
+    groups: dict[tuple[int, int, int, str, str, str, str], list[Failure]] = {}
     for failure in uses.failures:
         if failure.releases & releases:
             node, block = failure.node, failure.block
             column = block.column(node.lineno, node.col_offset) + 1
             keyword = node.arg or "" if isinstance(node, ast.keyword) else ""
-            key = block.number, node.lineno, column, failure.name.path, failure.problem, keyword
+            what = failure.name.path, failure.problem, keyword, failure.fault
+            key = block.number, node.lineno, column, *what
             groups.setdefault(key, []).append(failure)
     found = {}
     for key, failures in sorted(groups.items(), key=lambda group: group[0]):
         failing = 0
         for failure in failures:
             failing |= failure.releases & releases
-        found[Finding(path, *key, failing, advise(failures[0], uses, releases))] = failures
+        cure = advise(failures[0], uses, releases, neighbours)
+        found[Finding(path, *key[:6], failing, cure, key[6])] = failures
     return found

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from jaxcompat_cli.analysis.values import ANYTHING, Scope, Value, either
-from jaxcompat_cli.recorded.surface import EVERY
+from jaxcompat_cli.recorded.surface import EVERY, NEWEST
 
 _Journal = dict[tuple[Scope, str], Value | None]
 
@@ -14,6 +14,7 @@ _CAUGHT_BY = {
     "AttributeError": {"AttributeError"},
     "ImportError": {"ImportError"},
     "ModuleNotFoundError": {"ModuleNotFoundError", "ImportError"},
+    "NotImplementedError": {"NotImplementedError", "RuntimeError"},
     "TypeError": {"TypeError"},
 }
 
@@ -23,6 +24,7 @@ class Handler:
     """An `except` clause, or a context manager that swallows errors."""
 
     errors: set[str]  # the names of the classes that it catches
+    is_for_absence: bool = False  # whether it is there for when JAX is not installed at all
     caught: int = 0  # the releases in which a use of JAX raises one of them
     tried: set[str] = field(default_factory=set)  # the names that might have
 
@@ -41,6 +43,8 @@ class Flow:
     def is_handled(self, error: str, path: str, failing: int) -> bool:
         """If a handler stands ready for this use, the failing releases go on from there."""
         for handler in reversed(self.handlers):
+            if handler.is_for_absence and failing & NEWEST:
+                continue  # To lose a name there is to switch JAX off in silence.
             if handler.catches(error):
                 handler.caught |= failing & self.live
                 handler.tried.add(path)

@@ -30,7 +30,9 @@ from jaxcompat_cli.analysis.values import (
     either,
     just,
 )
+from jaxcompat_cli.files.syntax import last_word
 from jaxcompat_cli.recorded import surface
+from jaxcompat_cli.recorded.spellings import FEATURES
 from jaxcompat_cli.recorded.surface import EVERY, Name, Signature
 
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
@@ -74,6 +76,8 @@ _METHODS: dict[str, type] = {
     "contains": SpecifierSet,
     "keys": frozenset,
 }
+_FEATURES = {f"jaxcompat.features.{field}": row for field, row in FEATURES.items()}
+AN_ARRAY = just(Ref(surface.ARRAY, None))
 IMPORTERS = ("importlib.import_module", "pytest.importorskip")
 
 
@@ -111,12 +115,15 @@ def is_jax(path: object) -> bool:
 @functools.cache
 def _recorded(path: str) -> Value | None:
     """The value of a version constant."""
-    texts = surface.column("versions", path)
-    if not any(texts):
+    if path == "jaxcompat.jax_version":
+        return apply(Version, _recorded("jax.__version__") or ANYTHING)
+    if feature := _FEATURES.get(path):
+        specifier, there, elsewhere = feature
+        releases = surface.admitted(specifier)
+        return Value(((releases, there), (EVERY & ~releases, elsewhere)), GATE)
+    if not any(texts := surface.column("versions", path)):
         return None
-    by_release = Value(tuple(surface.runs(text or UNKNOWN for text in texts)), GATE)
-    value = apply(json.loads, by_release)
-    return apply(Version, value) if path == "jaxcompat.jax_version" else value
+    return apply(json.loads, Value(tuple(surface.runs(text or UNKNOWN for text in texts)), GATE))
 
 
 def _if_present(name: Name, present: Any, absent: Value) -> Value:
@@ -167,6 +174,17 @@ def _getattr(item: Ref, attribute: str, default: Value | None = None) -> Any:
     return found if default is None else _if_present(found.name, found, default)
 
 
+def _is_of_an_array(item: object) -> bool:
+    return isinstance(item, Ref) and not item.origin and item.name.path.startswith("jax.Array")
+
+
+def _is_callable(name: Name) -> Any:
+    """An array's `device` was a method, and is now an attribute."""
+    if not (name.raising and name.path.startswith(f"{surface.ARRAY.path}.")):
+        return True
+    return Value(((name.raising, False), (EVERY & ~name.raising, True)), GATE)
+
+
 def _find_spec(path: str) -> Any:
     return _if_present(surface.module(path), True, just(None)) if is_jax(path) else UNKNOWN
 
@@ -174,7 +192,7 @@ def _find_spec(path: str) -> Any:
 _PROBES: dict[str, Callable[..., Any]] = {
     "builtins.dir": lambda item: _Listing(item.name),
     "builtins.vars": lambda item: _Listing(item.name),
-    "builtins.callable": lambda item: False if item is None else bool(item.name),
+    "builtins.callable": lambda item: False if item is None else _is_callable(item.name),
     "builtins.getattr": _getattr,
     "builtins.hasattr": lambda item, name: _if_present(item.name.child(name), True, just(False)),
     "inspect.signature": _signature,
@@ -223,6 +241,8 @@ class Evaluator:
         return value
 
     def _held(self, item: Any) -> Value:
+        if _is_of_an_array(item):  # Only the names of its attributes are known.
+            return ANYTHING
         if isinstance(item, Ref):
             return _recorded(item.name.path) or just(item)
         if not isinstance(item, Outside):
@@ -324,7 +344,18 @@ class Evaluator:
 
     _GeneratorExp = _ListComp
 
+    def jax_name(self, node: ast.expr | None) -> Name | None:
+        """The one thing of JAX's that `a.b.c` is in every release. Much faster than `value`."""
+        if isinstance(node, ast.Attribute):
+            owner = self.jax_name(node.value)
+            return owner and owner.child(node.attr)
+        value = self.scope.get(node.id) if isinstance(node, ast.Name) else None
+        item = value.cases[0][1] if value and len(value.cases) == 1 else None
+        return item.name if isinstance(item, Ref) else None
+
     def _Call(self, node: ast.Call) -> Value:
+        if (callee := self.jax_name(node.func)) and callee.gives_array:
+            return AN_ARRAY
         if node.keywords:
             return ANYTHING
         func = node.func
@@ -341,9 +372,12 @@ class Evaluator:
         root = self._Name(func) if isinstance(func, ast.Name) else ANYTHING
         if root is ANYTHING or isinstance(root.cases and root.cases[0][1], Ref):
             return ANYTHING
-        arguments = []
+        arguments: list[Value] = []
         for argument in node.args:
-            arguments.append(self.constant(argument))
+            value = self.value(argument)
+            is_probed = last_word(node.func) in ("callable", "getattr", "hasattr") and not arguments
+            is_array = is_probed and any(_is_of_an_array(item) for _, item in value.cases)
+            arguments.append(value if is_array else self._resolved(value))
             if arguments[-1] is ANYTHING and len(arguments) != 3:  # but for `getattr`'s default
                 return ANYTHING
         return apply(lambda item: self._call(item, tuple(arguments)), self.value(node.func))

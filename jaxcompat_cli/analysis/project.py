@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import os
 from collections.abc import Iterator, Sequence
@@ -12,9 +13,11 @@ from typing import NamedTuple
 from jaxcompat_cli.analysis.scanner import Scanner
 from jaxcompat_cli.analysis.uses import Uses
 from jaxcompat_cli.errors import CommandError
-from jaxcompat_cli.files import requirements, sources
+from jaxcompat_cli.files import discovery, requirements, settings
+from jaxcompat_cli.files.neighbours import Neighbours
 from jaxcompat_cli.files.sources import Source, Unreadable
 from jaxcompat_cli.recorded import surface
+from jaxcompat_cli.terminal import Progress
 
 
 class Skipped(NamedTuple):
@@ -22,37 +25,71 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class File(NamedTuple):
+    path: Path
+    releases: int
+    line_length: int
+    protection: str  # why a fix must not be written to it; empty if it may be
+
+
 class Project:
     """`releases` are those that every path is checked against, and `reasons` say why those."""
 
-    def __init__(self, paths: Sequence[Path], specifier: str | None) -> None:
+    def __init__(
+        self, paths: Sequence[Path], specifier: str | None, exclude: Sequence[str] = ()
+    ) -> None:
         if absent := [path for path in paths if not os.path.lexists(path)]:
             raise CommandError(f"No such file or folder: {', '.join(map(str, absent))}")
         self.scanner = Scanner()
         self.skipped: list[Skipped] = []
         self.releases = surface.EVERY
         self.reasons: dict[str, None] = {}
-        self._files: dict[str, tuple[Path, int]] = {}
-        given = (
-            None if specifier is None else (requirements.matching(specifier), f"--jax {specifier}")
-        )
-        for path in paths:
-            releases, reason = given or requirements.required(path)
-            self.releases &= releases
-            self.reasons[reason] = None
-            for file in sources.discover(path, self.skip):
-                self._files.setdefault(os.path.realpath(file), (file, releases))
-        if not self._files and not self.skipped:
-            raise CommandError(f"No .py or .ipynb file in {', '.join(map(str, paths))}")
         self.count = 0  # of the files read so far
+        self._files: dict[str, File] = {}  # by their real paths
+        self._any_excluded = False
+        for path in paths:
+            self._add(path, specifier, settings.Exclusion(Path(), exclude))
+        if not (self._files or self.skipped or self._any_excluded):
+            raise CommandError(f"No .py or .ipynb file in {', '.join(map(str, paths))}")
+
+    def _add(self, path: Path, specifier: str | None, exclusion: settings.Exclusion) -> None:
+        own = settings.around(path)
+        if specifier is not None:
+            releases, reason = requirements.matching(specifier), f"--jax {specifier}"
+        elif own.jax is not None:
+            releases, reason = requirements.matching(own.jax), f"jax{own.jax} in {own.file}"
+        else:
+            releases, reason = requirements.required(path)
+        self.releases &= releases
+        self.reasons[reason] = None
+
+        doubts: dict[Path, str] = {}
+        for file in discovery.discover(path, self.skip, doubts.__setitem__):
+            if exclusion.covers(file) or own.exclude.covers(file.parent.resolve() / file.name):
+                self._any_excluded = True
+                continue
+            protection = next((why for at, why in doubts.items() if file.is_relative_to(at)), "")
+            if file != path and file.is_symlink():
+                protection = "it is a link to a file that is not among those checked"
+            known = self._files.get(real := os.path.realpath(file))
+            if known is None or (known.protection and not protection):
+                self._files[real] = File(file, releases, own.line_length, protection)
 
     def skip(self, path: Path, reason: str) -> None:
         self.skipped.append(Skipped(path, reason))
 
+    def file(self, path: Path) -> File:
+        return self._files[os.path.realpath(path)]
+
+    @functools.cached_property
+    def neighbours(self) -> Neighbours:
+        return Neighbours(file.path for file in self._files.values())
+
     def scan(self) -> Iterator[tuple[Source, Uses, int]]:
         """Each file that can be read, with its uses and the releases that it must run on."""
-        with _fewer_collections():
-            for path, releases in self._files.values():
+        with _fewer_collections(), Progress(len(self._files)) as progress:
+            for path, releases, *_ in self._files.values():
+                progress.step()
                 try:
                     source = Source(path)
                     uses = self.scanner.scan(source)

@@ -10,7 +10,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxcompat_cli.analysis.expressions import parameters
 from jaxcompat_cli.analysis.guards import attribute_of
 from jaxcompat_cli.analysis.statements import Walker
 from jaxcompat_cli.analysis.uses import Uses
@@ -25,7 +24,8 @@ from jaxcompat_cli.analysis.values import (
     joint_gate,
     just,
 )
-from jaxcompat_cli.files.sources import NESTING_LIMIT, TOO_DEEP, Source, Unreadable
+from jaxcompat_cli.files.sources import NESTING_LIMIT, TOO_DEEP, TOO_LARGE, Source, Unreadable
+from jaxcompat_cli.files.syntax import parameters
 
 _HELPER_LINES = 40  # A longer function is no version test, and walking it per call costs time.
 _HELPER_DEPTH = 6  # of helpers that call helpers, and of modules that re-export a flag
@@ -49,6 +49,7 @@ class Scanner:
 
     def scan(self, source: Source) -> Uses:
         walker = Walker(self, Scope(None, Path(os.path.abspath(source.path))))
+        walker.uses.blocks = source.blocks
         with _room_to_recurse():
             for block in source.blocks:
                 walker.module(block)
@@ -156,5 +157,7 @@ def _room_to_recurse() -> Iterator[None]:
         yield
     except RecursionError:
         raise Unreadable(TOO_DEEP) from None
+    except MemoryError:
+        raise Unreadable(TOO_LARGE) from None
     finally:
         sys.setrecursionlimit(limit)

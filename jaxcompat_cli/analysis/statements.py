@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from jaxcompat_cli.analysis.expressions import ExpressionWalker, last_word, parameters
+from jaxcompat_cli.analysis.expressions import ExpressionWalker
 from jaxcompat_cli.analysis.flow import Handler
 from jaxcompat_cli.analysis.guards import Context, is_jax
 from jaxcompat_cli.analysis.values import (
@@ -22,11 +22,13 @@ from jaxcompat_cli.analysis.values import (
     just,
 )
 from jaxcompat_cli.files.sources import Block
+from jaxcompat_cli.files.syntax import dotted, last_word, module_of, parameters, variable_of
 from jaxcompat_cli.recorded import surface
-from jaxcompat_cli.recorded.surface import EVERY
+from jaxcompat_cli.recorded.surface import EVERY, Name
 
 _NEVER_RETURN = {"builtins.exit", "builtins.quit", "pytest.skip", "pytest.xfail", "sys.exit"}
 _SWALLOW = {"assertRaises", "assertRaisesRegex", "raises", "suppress"}
+_ONLY_ASK = {"Version", "dir", "getattr", "hasattr", "parse"}
 _SKIPS_WHEN = {"skipif": True, "skipIf": True, "skipUnless": False}
 
 
@@ -79,7 +81,16 @@ class Walker(ExpressionWalker):
             self.bind(variable, just(Ref(name, origin)))
 
     def _Assign(self, node: ast.Assign) -> None:
+        live = self.live
         self._assign(node.targets, node.value)
+        if type(node.value) in (ast.IfExp, ast.BoolOp, ast.Call) and self.uses.gates:
+            last = self.uses.gates[-1]
+            if last.block is self.block and node.lineno <= last.node.lineno:
+                self._note_choice(node, live)
+
+    def _note_choice(self, node: ast.stmt, live: int) -> None:
+        variables = None if isinstance(self.scope.node, ast.ClassDef) else _only_binds(node)
+        self.note_gate(node, live, sorted(variables or ()))
 
     def _AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value is not None:
@@ -174,9 +185,13 @@ class Walker(ExpressionWalker):
         self.live = true
 
     def _If(self, node: ast.If) -> None:
+        live, count = self.live, len(self.uses.gates)
         true, false, gate = self.test(node.test)
+        is_decided_by_jax = len(self.uses.gates) > count and not true & false
         sides = (true, lambda: self.each(node.body)), (false, lambda: self.each(node.orelse))
         self.fork(sides, lambda: gate)
+        if is_decided_by_jax:
+            self._note_choice(node, live)
 
     def _While(self, node: ast.While) -> None:
         true, false, _ = self.test(node.test)
@@ -232,6 +247,8 @@ class Walker(ExpressionWalker):
             self.live = entry if handlers or not self.live else self.live
 
         self.fork([(entry, body)], lambda: _gate(handlers))
+        if any(handler.caught for handler in handlers):
+            self.note_gate(node, entry)
 
     _AsyncWith = _With
 
@@ -244,7 +261,10 @@ class Walker(ExpressionWalker):
         entry = self.live
         # A clause that ends by raising leaves the code broken there, so it guards nothing.
         handlers = [
-            Handler(set() if isinstance(clause.body[-1], ast.Raise) else _classes(clause.type))
+            Handler(
+                set() if isinstance(clause.body[-1], ast.Raise) else _classes(clause.type),
+                self._is_for_absence(node, clause),
+            )
             for clause in node.handlers
         ]
 
@@ -259,7 +279,8 @@ class Walker(ExpressionWalker):
             only_jax_raises = _gate(handlers) is not None and all(map(_only_names, node.body))
             branches = [(self.live, functools.partial(self.each, node.orelse))]
             for clause, handler in zip(node.handlers, handlers, strict=True):
-                decided = handler.caught or (handler.tried and only_jax_raises)
+                idle = handler.tried and only_jax_raises and not handler.is_for_absence
+                decided = handler.caught or idle
                 live = handler.caught if decided else entry
                 branches.append((live, functools.partial(handle, clause)))
             self.fork(branches)
@@ -268,8 +289,19 @@ class Walker(ExpressionWalker):
         after, self.live = self.live, entry
         self.each(node.finalbody)
         self.live &= after
+        if any(handler.caught for handler in handlers):
+            self._note_choice(node, entry)
 
     _TryStar = _Try
+
+    def _is_for_absence(self, node: ast.Try, clause: ast.ExceptHandler) -> bool:
+        """The `try` has the file's first import of JAX, and the clause does without JAX."""
+        if not Handler(_classes(clause.type)).catches("ModuleNotFoundError"):
+            return False
+        if not any(not name.missing for name in _jax_imports(node.body)):
+            return False
+        has_jax = any(is_jax(module_of(o.statement, o.alias)) for o in self.uses.imports)
+        return not has_jax and not any(_jax_imports(ast.walk(clause)))
 
 
 def _nothing() -> None:
@@ -298,6 +330,33 @@ def _only_names(node: ast.stmt) -> bool:
     while isinstance(value, ast.Attribute):
         value = value.value
     return isinstance(value, ast.Name | ast.Constant)
+
+
+def _jax_imports(nodes: Iterable[ast.AST]) -> Iterator[Name]:
+    for node in (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)):
+        for alias in node.names:
+            if is_jax(path := module_of(node, alias)):
+                module = surface.module(path)
+                yield module if isinstance(node, ast.Import) else module.child(alias.name)
+
+
+def _only_binds(node: ast.stmt) -> set[str] | None:
+    """The variables of a statement that does nothing but choose what they are to be."""
+    if isinstance(node, ast.ImportFrom):
+        return set(map(variable_of, node.names)) if is_jax(module_of(node, node.names[0])) else None
+    if isinstance(node, ast.Assign):
+        names = {target.id for target in node.targets if isinstance(target, ast.Name)}
+        calls = {dotted(n.func) for n in ast.walk(node.value) if isinstance(n, ast.Call)}
+        is_inert = all(call.rpartition(".")[2] in _ONLY_ASK for call in calls)
+        return names if is_inert and len(names) == len(node.targets) else None
+    if isinstance(node, ast.If):
+        parts = [*node.body, *node.orelse]
+    elif isinstance(node, ast.Try) and not node.finalbody:
+        parts = [*node.body, *(s for clause in node.handlers for s in clause.body), *node.orelse]
+    else:
+        return None
+    found = list(map(_only_binds, parts))
+    return None if None in found else set().union(*filter(None, found))
 
 
 def _is_cache(decorator: ast.expr) -> bool:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jaxcompat_cli.analysis.values import Origin, Scope
+from jaxcompat_cli.analysis.values import Origin, Scope, Value
 from jaxcompat_cli.files.sources import Block
 from jaxcompat_cli.recorded.advice import Demands
 from jaxcompat_cli.recorded.surface import Name, Shape
@@ -25,11 +25,23 @@ class Failure(NamedTuple):
     live: int  # the releases that reach the use
     origin: Origin | None
     call: Shape | None
+    fault: str = ""  # of a call whose name is there: raises, warns or positions
+
+
+class Gate(NamedTuple):
+    """A place where the code asks which JAX it is running on."""
+
+    node: ast.expr | ast.stmt
+    block: Block
+    live: int
+    values: dict[str, Value]  # afterwards, if it does nothing but bind these variables
 
 
 @dataclass
 class Uses:
     module: Scope
+    blocks: list[Block] = field(default_factory=list)
+    gates: list[Gate] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
 
     # For `matrix`: every name, guarded or not, with its calls; and how tests divide the releases.

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 
 from jaxcompat_cli.analysis.guards import is_jax
 from jaxcompat_cli.errors import CLEAN, CommandError
-from jaxcompat_cli.recorded import advice, surface
+from jaxcompat_cli.recorded import advice, cures, surface
 from jaxcompat_cli.recorded.spellings import SPELLINGS
 from jaxcompat_cli.recorded.surface import EVERY, NEWEST, Name, describe
+from jaxcompat_cli.terminal import printable
 
 _HABITS = {
     "jnp": "jax.numpy",
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    print("\n".join(_tell(args.name)))
+    print("\n".join(map(printable, _tell(args.name))))
     return CLEAN
 
 
@@ -44,14 +45,14 @@ def _tell(query: str) -> Iterator[str]:
 def _find(query: str) -> list[Name]:
     head, dot, tail = query.partition(".")
     query = _HABITS.get(head, head) + dot + tail
-    known = [*surface.paths("names"), *surface.paths("modules")]
+    known = [*surface.paths("names"), *surface.paths("modules"), *cures.CURES]
     if is_jax(query):
         paths = [query]
     else:
         paths = sorted({path for path in known if path.endswith(f".{query}")})
         paths = list(filter(surface.is_public, paths)) or paths
-    names = [name for name in map(surface.lookup, paths) if name.missing != EVERY]
-    names = [name for name in names if not all(e.borrowed for e in name.entries if e)] or names
+    names = [name for name in map(_lookup, paths) if name.missing != EVERY or cures.cure(name.path)]
+    names = [n for n in names if not any(n.entries) or _is_offered(n)] or names
     if len(names) > _MOST_MATCHES:
         listed = ", ".join(name.path for name in names)
         raise CommandError(f"{query} could be any of {listed}. Give the full path.")
@@ -63,6 +64,25 @@ def _find(query: str) -> list[Name]:
         guess = f" Did you mean {' or '.join(close)}?" if close else ""
         raise CommandError(f"No JAX release from {describe(EVERY)} has {query}.{guess}")
     return names
+
+
+def _lookup(path: str) -> Name:
+    """An attribute of arrays counts as one of `jax.Array`."""
+    owner, _, word = path.rpartition(".")
+    if owner == surface.ARRAY.path and f"{owner}().{word}" in surface.paths("attributes"):
+        return surface.ARRAY.child(word)
+    name = surface.lookup(path)
+    is_gone = path in cures.CURES and all(entry.assumed for entry in name.entries if entry)
+    return Name(path, [None] * len(surface.RELEASES)) if is_gone else name
+
+
+def _is_offered(name: Name) -> bool:
+    return not all(entry.borrowed for entry in name.entries if entry)
+
+
+def _raising(name: Name) -> int:
+    """Unless it never could be called, as `shape` never could."""
+    return 0 if name.raising | name.missing == EVERY else name.raising
 
 
 def _states(name: Name) -> Iterator[tuple[int, str]]:
@@ -80,6 +100,8 @@ def _in_brief(name: Name) -> str:
 def _history(name: Name) -> Iterator[str]:
     yield name.path
     yield from (f"  {state:<11}{describe(run)}" for run, state in _states(name))
+    for verb, releases in ("warns", name.warning), ("raises", _raising(name)):
+        yield from [f"  Calling it {verb} in {describe(releases)}."] * bool(releases)
     if unseen := surface.mask_of(entry and entry.assumed for entry in name.entries):
         yield f"  It is only assumed in {describe(unseen)}: its owner could not be inspected."
     if others := advice.aliases(name):
@@ -88,12 +110,14 @@ def _history(name: Name) -> Iterator[str]:
     if changes := list(_keyword_changes(name)):
         yield "Keywords:"
         yield from changes
-    if name.missing | name.deprecated:
+    absent, uncallable = name.missing | name.deprecated, name.warning | _raising(name)
+    if absent | uncallable:
         for label, releases in ("On the newest release", NEWEST), ("On every release", EVERY):
-            if not (name.missing | name.deprecated) & releases:
+            if not (absent | uncallable) & releases:
                 yield f"{label}: keep {name.path}"
                 continue
-            replacement, caveat = advice.for_name(name, releases)
+            advise = advice.for_call if uncallable & releases else advice.for_name
+            replacement, caveat = advise(name, releases)
             cure = replacement and f"{'consider' if caveat else 'use'} {replacement}."
             yield f"{label}: {' '.join(filter(None, [cure, caveat]))}"
 
@@ -104,3 +128,7 @@ def _keyword_changes(name: Name) -> Iterator[str]:
         named = surface.mask_of(s and keyword in s.keywords for s in name.signatures)
         if named != known:
             yield f"  {keyword}: only in {describe(named)}"
+        if warned := name.marks.get((keyword, "~"), 0) | name.marks.get((keyword, "~?"), 0):
+            yield f"  {keyword}: warns in {describe(warned)}"
+        if refused := name.marks.get((keyword, "!?"), 0):
+            yield f"  {keyword}: raises if it is set in {describe(refused)}"

@@ -3,85 +3,129 @@
 from __future__ import annotations
 
 import argparse
-import difflib
-import re
 import sys
 
 from jaxcompat_cli import options, report
-from jaxcompat_cli.analysis import findings
+from jaxcompat_cli.analysis import findings, gates
 from jaxcompat_cli.analysis.findings import Finding
+from jaxcompat_cli.analysis.project import Project
+from jaxcompat_cli.analysis.uses import Uses
 from jaxcompat_cli.errors import CLEAN, COULD_NOT_RUN, FINDINGS
 from jaxcompat_cli.files.sources import Source, Unreadable
-from jaxcompat_cli.fixes import fix
-from jaxcompat_cli.terminal import note
+from jaxcompat_cli.fixes import fix, patch
+from jaxcompat_cli.terminal import note, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = f"{report.LIMITS} Exit status: 0 clean, 1 findings, 2 could not run."
     options.add_project(parser)
     parser.add_argument("--format", choices=report.FORMATS, default="text")
+    parser.add_argument(
+        "--gates", action="store_true", help="also find version gates that jaxcompat makes needless"
+    )
     modes = parser.add_mutually_exclusive_group()
     for mode, purpose in ("fix", "rewrite what has a drop-in"), ("diff", "print that as a patch"):
         modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=purpose)
 
 
 def run(args: argparse.Namespace) -> int:
-    mode, style = args.mode, args.format
-    if mode == "diff" and style != "text":
+    if args.mode == "diff" and args.format != "text":
         args.parser.error("--diff prints a patch, so it cannot be combined with --format")
-    project = options.project(args)
-    left: list[Finding] = []
-    mended: list[Finding] = []
-    unwritten = False
+    project = options.project(args, will_write=args.mode == "fix")
+    is_for_a_person = args.format == "text" and args.mode != "diff" and sys.stdout.isatty()
+    check = _Check(project, args.mode, args.gates, is_for_a_person)
     for source, uses, releases in project.scan():
-        found = findings.collect(source.path, uses, releases)
-        remaining = list(found)
-        if mode and found:
-            try:
-                edited, done = fix.fix(source, uses, found, releases)
-                if done and mode == "fix":
-                    uses = project.scanner.scan(edited)
-                    source.replace_with(edited)
-                    remaining = list(findings.collect(source.path, uses, releases))
-                elif done:
-                    _print_diff(source, edited)
-                    remaining = sorted(found.keys() - done)
-                mended += done
-            except (OSError, Unreadable) as error:
-                note(f"{source.path}: not fixed: {getattr(error, 'strerror', None) or error}")
-                unwritten = True
-        left += remaining
+        check.file(source, uses, releases)
+    result, mended = check.result, check.mended
 
     report.name_the_skipped(project)
-    if mode:
-        _tell_of_fixes(mended, len(left), "Fixed" if mode == "fix" else "Would fix")
-    if mode == "diff":
-        for line in [*report.lines(left), *report.summary(left + mended, project)]:
+    if args.mode:
+        _tell_of_fixes(mended, len(result.findings), "Fixed" if args.mode == "fix" else "Would fix")
+    if args.mode == "diff":
+        for line in [*report.lines(result), *report.summary([*result.findings, *mended], project)]:
             note(line)
     else:
-        print("\n".join(report.FORMATS[style](left, project)))
-    if unwritten:
+        show = report.for_a_person if is_for_a_person else report.FORMATS[args.format]
+        print("\n".join(show(result, project)))
+    if check.failed_to_write:
         return COULD_NOT_RUN
-    if left or (mode == "diff" and mended):
+    if result.findings or (args.mode == "diff" and mended):
         return FINDINGS
     return COULD_NOT_RUN if project.skipped else CLEAN
 
 
-def _tell_of_fixes(mended: list[Finding], left: int, verb: str) -> None:
-    changes = {(report.where(f), f.name, f.advice): None for f in mended}
-    for where, name, (replacement, caveat) in changes:
-        note(f"{where} {name} -> {'no longer imported' if caveat else replacement}")
+class _Check:
+    """One run. `mode` is None, "fix" or "diff"."""
+
+    def __init__(
+        self, project: Project, mode: str | None, with_gates: bool, is_for_a_person: bool
+    ) -> None:
+        self.project = project
+        self.mode = mode
+        self.with_gates = with_gates
+        self.is_for_a_person = is_for_a_person
+        self.result = report.Result([], [] if with_gates else None, {}, set())
+        self.mended: dict[Finding, str] = {}
+        self.failed_to_write = False
+
+    def file(self, source: Source, uses: Uses, releases: int) -> None:
+        job, remaining = self._survey(source, uses, releases)
+        left = [*job.found, *job.gates]
+        if left and (self.mode or self.is_for_a_person):
+            try:
+                edited, done = self._fix(job)
+                if done and self.mode == "fix":
+                    rescanned = self.project.scanner.scan(edited)
+                    source.replace_with(edited)
+                    job, remaining = self._survey(edited, rescanned, releases)
+                    left = [*job.found, *job.gates]
+                elif done and self.mode == "diff":
+                    _print_patch(source, edited)
+                    left = [finding for finding in left if finding not in done]
+                (self.mended if self.mode else self.result.mendable).update(done)
+            except (OSError, Unreadable) as error:
+                if self.mode:
+                    note(f"{source.path}: not fixed: {getattr(error, 'strerror', None) or error}")
+                    self.failed_to_write = True
+        self.result.findings.extend(sorted(left, key=lambda finding: finding[:4]))
+        if self.result.gates is not None:
+            self.result.gates.extend(remaining)
+        if self.is_for_a_person:
+            self.result.excerpts.update(report.excerpts([*left, *remaining], job.source))
+
+    def _survey(self, source: Source, uses: Uses, releases: int) -> tuple[fix.Job, list[Finding]]:
+        path, neighbours = source.path, self.project.neighbours
+        found = findings.collect(path, uses, releases, neighbours)
+        needless, remaining = (
+            gates.review(path, uses, releases, neighbours) if self.with_gates else ({}, [])
+        )
+        width = self.project.file(path).line_length
+        return fix.Job(source, uses, found, needless, releases, neighbours, width), remaining
+
+    def _fix(self, job: fix.Job) -> tuple[Source, dict[Finding, str]]:
+        edited, done = fix.fix(job)
+        if done and (protection := self.project.file(job.source.path).protection):
+            if self.mode:
+                note(f"{job.source.path}: not fixed: {protection}")
+            return job.source, {}
+        return edited, done
+
+
+def _tell_of_fixes(mended: dict[Finding, str], left: int, verb: str) -> None:
+    changes = {(report.where(f), f.name, f.keyword, new): None for f, new in mended.items()}
+    for where, name, keyword, new in changes:
+        note(f"{where} {name}{f' `{keyword}`' * bool(keyword)} -> {new}")
     note(f"{verb} {report.counted(len(mended), 'finding')}, leaving {left}.")
-    if any(not caveat and f"{new}".startswith("jaxcompat.") for _, _, (new, caveat) in changes):
+    if any(new.startswith("jaxcompat.") for new in mended.values()):
         note("The new code imports jaxcompat: add it to the project's dependencies.")
 
 
-def _print_diff(old: Source, new: Source) -> None:
-    """In the file's own bytes, so that `patch` applies it whatever the encoding and line ends."""
-    before, after = (re.findall(rb"[^\n]*\n|[^\n]+", source.data) for source in (old, new))
-    name = bytes(old.path) + b"\t" * (" " in str(old.path))
-    sys.stdout.flush()
-    for line in difflib.diff_bytes(difflib.unified_diff, before, after, name, name):
-        ending = b"" if line.endswith(b"\n") else b"\n\\ No newline at end of file\n"
-        sys.stdout.buffer.write(line + ending)
-    sys.stdout.buffer.flush()
+def _print_patch(old: Source, new: Source) -> None:
+    data = b"".join(patch.unified(old, new))
+    if sys.stdout.isatty():
+        lines = data.decode(errors="backslashreplace").expandtabs().split("\n")[:-1]
+        print("\n".join(printable(line.removesuffix("\r")) for line in lines))
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()

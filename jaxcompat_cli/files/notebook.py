@@ -16,9 +16,11 @@ PROSE = r"""
 """
 _LEXEME = re.compile(PROSE + r"| \\\r?\n | [][(){}\n]", re.VERBOSE | re.DOTALL)
 _MAGIC = re.compile(
-    r"""[ \t]*(?P<magic>
+    r"""[ \t]*
+    (?P<target>(?:[\w.,*() \t]|\[[^\]\r\n]*\])+=[ \t]*(?=[%!]))?
+    (?P<magic>
         (?P<timer>%%?(?:time|timeit|prun)(?:[ ]+-[nrp][ ]*\d+|[ ]+-\w+)*[ ]+)(?P<timed>[^\r\n]*)
-        | (?: [%!?] | [\w., ]+=[ ]*[%!] | [\w.*]+\?\??[ ]*(?=\r?$)
+        | (?: [%!?] | [\w.*]+\?\??[ ]*(?=\r?$)
             | (?:pip|conda|cd|ls|cat|mkdir|env|matplotlib|load_ext)[ ]+[\w/~][^\r\n=]
           )(?:\\\r?\n|[^\r\n])*
     )""",
@@ -104,13 +106,21 @@ def without_magics(text: str) -> str:
         at_line_start = lexeme[0] == "\n" and depth <= 0
 
 
+def is_indented(code: str) -> bool:
+    first = re.search(r"^([ \t]*)[^\s#]", code, re.MULTILINE)
+    return bool(first and first[1])
+
+
 def _stand_in(match: re.Match[str]) -> str:
     if match["timer"]:
-        statement = "0;".ljust(len(match["timer"])) + match["timed"]
+        lead = "" if match["target"] else "0;"
+        statement = lead.ljust(len(match["timer"])) + match["timed"]
         try:
-            ast.parse(statement)
-        except SyntaxError:
+            ast.parse((match["target"] or "") + statement)
+        except (SyntaxError, ValueError):
             pass
         else:
             return statement
-    return "0" + re.sub(r"[^\r\n]", " ", match["magic"][1:])
+    # A cell magic's line is no part of the body, which has its own indent.
+    lead = "#" if match["magic"].startswith("%%") else "0"
+    return lead + re.sub(r"[^\r\n]", " ", match["magic"][1:])

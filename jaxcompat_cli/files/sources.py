@@ -1,4 +1,4 @@
-"""Find files, read them as Python would, and write them back byte for byte."""
+"""Read files as Python would, and write them back byte for byte."""
 
 from __future__ import annotations
 
@@ -15,55 +15,27 @@ import shutil
 import tempfile
 import tokenize
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from jaxcompat_cli.errors import CommandError
 from jaxcompat_cli.files import notebook
+from jaxcompat_cli.files.syntax import NEWLINE, variable_of
 
 PYTHON_LIMIT = 10_000_000  # bytes of a Python file, or characters of a cell
 NOTEBOOK_LIMIT = 200_000_000  # most of a notebook is its outputs
 NESTING_LIMIT = 500
 TOO_DEEP = f"it is nested more than {NESTING_LIMIT} levels deep"
+TOO_LARGE = "there is not enough memory for it. Split it, or exclude it"
 
-_NEVER_SOURCE = re.compile(
-    r"\.(git|hg|svn|tox|nox|venv|eggs|direnv|pixi|ipynb_checkpoints|\w+_cache)"
-    r"|__pycache__|__pypackages__|node_modules|(site|dist)-packages|.*\.egg-info"
-)
-_SOURCE_ONLY_IF_A_PACKAGE = {"_build", "build", "dist", "venv"}
 _IGNORE = re.compile(r"#\s*jaxcompat:\s*ignore\b")
 _PROSE = re.compile(notebook.PROSE, re.VERBOSE | re.DOTALL)
 
 
 class Unreadable(CommandError):
     """A file or a cell cannot be checked. The message completes "not checked, because"."""
-
-
-def discover(path: Path, complain: Callable[[Path, str], None]) -> Iterator[Path]:
-    """The files under `path`. What is named outright is never passed over."""
-    if not path.is_dir():
-        yield path
-        return
-
-    def unlisted(error: OSError) -> None:
-        complain(Path(error.filename), f"it cannot be listed: {error.strerror}")
-
-    for parent, folders, files in os.walk(path, onerror=unlisted):
-        folders[:] = sorted(name for name in folders if not _passed_over(Path(parent, name)))
-        for name in sorted(files):
-            # macOS leaves a `._name.py` of metadata beside each file on a foreign disk.
-            if name.lower().endswith((".py", ".ipynb")) and not name.startswith("._"):
-                yield Path(parent, name)
-
-
-def _passed_over(folder: Path) -> bool:
-    def has(name: str) -> bool:
-        return os.path.exists(folder / name)
-
-    if _NEVER_SOURCE.fullmatch(folder.name) or has("pyvenv.cfg") or has("conda-meta"):
-        return True
-    return folder.name in _SOURCE_ONLY_IF_A_PACKAGE and not has("__init__.py")
 
 
 class Block:
@@ -84,12 +56,12 @@ class Block:
                 if cell is None:
                     raise
                 self._code = notebook.without_magics(text)
-                self.tree = _parse(self._code)
+                self.tree = _parse_cell(self._code)
         self._widths: dict[int, list[int] | None] = {}
 
     @functools.cached_property
     def line_starts(self) -> list[int]:
-        ends = (match.end() for match in re.finditer(r"\r\n?|\n", self.text))
+        ends = (match.end() for match in NEWLINE.finditer(self.text))
         return [0, *ends, len(self.text)]
 
     def column(self, line: int, utf8_offset: int) -> int:
@@ -101,13 +73,55 @@ class Block:
         widths = self._widths[line]
         return utf8_offset if widths is None else bisect.bisect_right(widths, utf8_offset)
 
-    def span(self, node: ast.expr | ast.stmt | ast.alias) -> tuple[int, int]:
+    def span(self, node: ast.expr | ast.stmt | ast.alias | ast.keyword) -> tuple[int, int]:
         assert node.end_lineno is not None and node.end_col_offset is not None  # noqa: PT018
         return (
             self.line_starts[node.lineno - 1] + self.column(node.lineno, node.col_offset),
             self.line_starts[node.end_lineno - 1]
             + self.column(node.end_lineno, node.end_col_offset),
         )
+
+    @functools.cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {part: node for node in ast.walk(self.tree) for part in ast.iter_child_nodes(node)}
+
+    def ancestry(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
+        """The node with its parent, that with its own, and so on."""
+        while node is not self.tree:
+            yield node, (node := self.parents[node])
+
+    @functools.cached_property
+    def variables(self) -> dict[str, list[ast.Name]]:
+        """Each place where a variable is read, set or deleted, in any scope."""
+        places: dict[str, list[ast.Name]] = {}
+        for node in self.parents:
+            if isinstance(node, ast.Name):
+                places.setdefault(node.id, []).append(node)
+        return places
+
+    @functools.cached_property
+    def bindings(self) -> Counter[str]:
+        """How often each variable is bound or deleted, in any scope. `*` counts star imports."""
+        words: list[str | None] = []
+        for node in self.parents:
+            if isinstance(node, ast.Name):
+                words.append(None if isinstance(node.ctx, ast.Load) else node.id)
+            elif isinstance(node, ast.alias):
+                words.append(variable_of(node))
+            elif not isinstance(node, ast.keyword):  # parameters, definitions, patterns, handlers
+                words += [getattr(node, field, None) for field in ("arg", "name", "rest")]
+        return Counter(word for word in words if isinstance(word, str))
+
+    def is_constant(self, variable: str) -> bool:
+        """Whether the one thing that binds it is the assignment of a literal."""
+        if self.bindings[variable] != 1 or self.bindings["*"]:
+            return False
+        stores = (node for node in self.variables[variable] if isinstance(node.ctx, ast.Store))
+        return any(isinstance(getattr(self.parents[n], "value", 0), ast.Constant) for n in stores)
+
+    def newline_near(self, offset: int) -> str:
+        newline = NEWLINE.search(self.text, offset) or NEWLINE.search(self.text)
+        return newline[0] if newline else "\n"
 
     @functools.cached_property
     def ignored_lines(self) -> set[int]:
@@ -128,8 +142,24 @@ def _parse(code: str) -> ast.Module:
         raise Unreadable(f"it does not parse: {where}{error.msg}") from None
     except ValueError as error:
         raise Unreadable(f"it does not parse: {error}") from None
-    except (RecursionError, MemoryError):
+    except RecursionError:
         raise Unreadable(TOO_DEEP) from None
+    except MemoryError as error:
+        # The parser raises this for deep nesting too, and says so only from Python 3.12.
+        is_deep = "too complex" in str(error) or len(code) < PYTHON_LIMIT // 10
+        raise Unreadable(TOO_DEEP if is_deep else TOO_LARGE) from None
+
+
+def _parse_cell(code: str) -> ast.Module:
+    """IPython runs a cell that is indented as a whole."""
+    if not notebook.is_indented(code):
+        return _parse(code)
+    try:
+        wrapper, *rest = _parse(f"if 1:\n{code}").body
+    except Unreadable:
+        return _parse(code)  # for its error, with the cell's own line numbers
+    assert isinstance(wrapper, ast.If)
+    return ast.increment_lineno(ast.Module([*wrapper.body, *rest], []), -1)
 
 
 class Edit(NamedTuple):
@@ -146,6 +176,7 @@ class Source:
         self.is_notebook = path.suffix.lower() == ".ipynb"
         self.data = self._read() if data is None else data
         self.broken_cells: list[str] = []
+        self.history: list[tuple[str, list[Edit]]] = []  # each earlier text, and the edits to it
         try:
             self._bom, self._encoding = self._detect_encoding()
             self.text = self.data[len(self._bom) :].decode(self._encoding)
@@ -194,17 +225,20 @@ class Source:
 
     def edited(self, edits: dict[Block, list[Edit]]) -> Source:
         """This file with the edits made, in memory."""
+        if not any(edits.values()):
+            return self
         if self._bom + self.text.encode(self._encoding) != self.data:
             raise Unreadable(f"its other bytes would not survive being saved as {self._encoding}")
-        in_file = [edit for item in edits.items() for edit in self._in_file(*item)]
+        in_file = sorted(edit for item in edits.items() for edit in self._in_file(*item))
         parts, done = [], 0
-        for start, end, text in sorted(in_file):
+        for start, end, text in in_file:
             parts += [self.text[done:start], text]
             done = max(done, end)
         text = "".join([*parts, self.text[done:]])
         edited = Source(self.path, self._bom + text.encode(self._encoding))
         if len(edited.blocks) != len(self.blocks):
             raise Unreadable(edited.broken_cells[-1])
+        edited.history = [*self.history, (self.text, in_file)]
         return edited
 
     def _in_file(self, block: Block, edits: Iterable[Edit]) -> Iterator[Edit]:

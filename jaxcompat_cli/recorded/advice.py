@@ -6,9 +6,9 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from jaxcompat_cli.recorded import surface
+from jaxcompat_cli.recorded import cures, keywords, surface
 from jaxcompat_cli.recorded.spellings import SPELLINGS, Spelling
-from jaxcompat_cli.recorded.surface import EVERY, NEWEST, Entry, Name, Shape
+from jaxcompat_cli.recorded.surface import EVERY, NEWEST, RELEASES, Entry, Name, Shape
 
 _ROWS = {path: row for row in SPELLINGS for path in row.theirs}
 
@@ -87,8 +87,8 @@ def ours(row: Spelling) -> Name:
         present = (name.entries[index] for name in theirs)
         return next((found._replace(warns=False) for found in present if found), Entry())
 
-    works = surface.column("ours", row.ours)
-    return Name(row.ours, (None if w is None else entry(i) for i, w in enumerate(works)))
+    works = surface.admitted(row.releases)
+    return Name(row.ours, (entry(i) if works >> i & 1 else None for i in range(len(RELEASES))))
 
 
 def _drop_ins(name: Name) -> Iterator[Name]:
@@ -126,9 +126,70 @@ def working(name: Name, releases: int) -> Iterable[Name]:
     return (other for other in _drop_ins(name) if not _failing(other) & releases)
 
 
+def _cured(name: Name, releases: int, demands: Demands) -> Advice | None:
+    if (cure := cures.cure(name.path)) is None:
+        return None
+    if cure.new is None or cure.note:
+        return Advice(cure.new, cure.note)
+    new = surface.lookup(cure.new)
+    if _failing(new) & releases:
+        return for_name(new, releases, demands)
+    if unmet := _unmet(new, demands) & releases:
+        return Advice(new.path, f"Its arguments or attributes differ in {surface.describe(unmet)}.")
+    return Advice(new.path, "")
+
+
+class Merger(NamedTuple):
+    twins: frozenset[str]  # the last words of the names that it has become one with
+    caveat: str
+
+
+@functools.cache
+def merger(name: Name, replacement: str, releases: int) -> Merger | None:
+    """Whether the replacement of a class or a constant is also what was once another thing."""
+    if (cure := cures.cure(name.path)) and cure.is_broader:
+        return Merger(frozenset(), "It is a wider class, and this use may depend on that.")
+    row = next((row for row in SPELLINGS if row.ours == replacement), None)
+    new = ours(row) if row else surface.lookup(replacement)
+    twins, merged = set(), 0
+    for index, entry in surface.among(releases, list(enumerate(new.entries))):
+        if entry is None or entry.is_module:
+            continue
+        if new.signatures[index] and surface.column("members", entry.home)[index] is None:
+            continue  # Code calls a function, and does not tell it from another.
+        for other in map(surface.lookup, _public_paths_by_home().get(entry.home, ())):
+            is_one = (theirs := other.entries[index]) and theirs.home == entry.home
+            if is_one and (_ever_differ(name, other) or _ever_differ(new, other)):
+                twins.add(other.path.rpartition(".")[2])
+                merged |= 1 << index
+    if not (twins := twins - {name.path.rpartition(".")[2], new.path.rpartition(".")[2]}):
+        return None
+    fact = f"In {surface.describe(merged)} it is also `{'` and `'.join(sorted(twins))}`"
+    return Merger(frozenset(twins), f"{fact}, and this use may need to tell them apart.")
+
+
+def _ever_differ(one: Name, other: Name) -> bool:
+    pairs = zip(one.entries, other.entries, strict=True)
+    return any(a and b and a.home and b.home and a.home != b.home for a, b in pairs)
+
+
+def for_call(name: Name, releases: int) -> Advice:
+    """For a function that is there only to warn or to raise. Its other paths are no better."""
+    return _cured(name, releases, frozenset()) or Advice(None, "No replacement is known.")
+
+
+def for_positions(name: Name, count: int, releases: int) -> Advice:
+    if named := keywords.surplus(name, count, releases):
+        return Advice(None, f"Pass `{'`, `'.join(named)}` by keyword.")
+    roomy = surface.mask_of(name.signatures) & ~name.lacking_room(count)
+    return Advice(None, f"They are accepted in {surface.describe(roomy)}.")
+
+
 @functools.cache
 def for_name(name: Name, releases: int, demands: Demands = frozenset()) -> Advice:
     """What to write for `name`, in code that must run on `releases`."""
+    if cured := _cured(name, releases, demands):
+        return cured
     candidates = list(working(name, releases))
     for other in candidates:
         if not _unmet(other, demands) & releases:
@@ -154,19 +215,28 @@ def for_name(name: Name, releases: int, demands: Demands = frozenset()) -> Advic
 
 @functools.cache
 def for_keyword(name: Name, keyword: str, releases: int) -> Advice:
-    """A keyword is never rewritten: a new name for it may come with a new meaning."""
+    if new := keywords.shared_name(name, keyword, releases):
+        return Advice(None, f"Write `{new}`.")
+    if (place := keywords.shared_place(name, keyword, releases)) is not None:
+        return Advice(None, f"Pass it by position, as argument {place + 1}.")
     row = row_for(name)
     if row and not row.drop_in and not ours(row).missing & releases:
         return Advice(row.ours, row.note)
     places = {s.positional.index(keyword) for s in name.signatures if s and keyword in s.positional}
     refusing = surface.among(name.refusing(keyword) & releases, name.signatures)
-    if len(places) == 1 and all(s and len(s.positional) > min(places) for s in refusing):
+    if (
+        refusing
+        and len(places) == 1
+        and all(s and len(s.positional) > min(places) for s in refusing)
+    ):
         there = {s.positional[min(places)] for s in refusing if s}
         known = {p for s in name.signatures if s and keyword in s.positional for p in s.positional}
         if there == {keyword} or not there & known:
             return Advice(
                 None, f"Argument {min(places) + 1} is `{'` or `'.join(sorted(there))}` there."
             )
-    if accepting := surface.mask_of(name.signatures) & ~name.refusing(keyword):
+    quiet = surface.mask_of(s and keyword not in s.marks for s in name.signatures)
+    if accepting := quiet & ~name.refusing(keyword):
         return Advice(None, f"It is accepted in {surface.describe(accepting)}.")
-    return Advice(None, "No release accepts it.")
+    is_marked = any(marked == keyword for marked, _ in name.marks)
+    return Advice(None, "No replacement is known." if is_marked else "No release accepts it.")

@@ -12,7 +12,7 @@ members     the attributes of the class at a home
 signatures  the parameters of the callable at a home, as `Signature` reads them
 hints       the names that a deprecation notice mentions
 versions    the JSON value of a constant that code may test, such as the version tuple
-ours        empty; an entry says that this name of jaxcompat's works there
+attributes  flags of the options of `jax.config`, and of the attributes of an array: `w` warns
 """
 
 from __future__ import annotations
@@ -25,6 +25,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+
+from packaging.specifiers import SpecifierSet
+
+from jaxcompat_cli.recorded.signatures import Shape as Shape
+from jaxcompat_cli.recorded.signatures import Signature as Signature
 
 T = TypeVar("T")
 
@@ -49,6 +54,13 @@ NEWEST = 1 << len(RELEASES) - 1
 def mask_of(flags: Iterable[object]) -> int:
     """The releases whose flag is true, given one flag for each."""
     return sum(1 << index for index, flag in enumerate(flags) if flag)
+
+
+@functools.cache
+def admitted(specifier: str) -> int:
+    """The releases that a PEP 440 specifier admits."""
+    specifiers = SpecifierSet(specifier)
+    return mask_of(specifiers.contains(release.jax) for release in RELEASES)
 
 
 def among(releases: int, items: Sequence[T]) -> list[T]:
@@ -91,47 +103,6 @@ def is_public(path: str) -> bool:
     return path.startswith("jax.") and "._" not in path
 
 
-class Shape(NamedTuple):
-    """The arguments of one call."""
-
-    positional: int
-    keywords: tuple[str, ...]
-    unpacks: bool  # whether `*args`, `**kwargs` or a later call may pass more
-
-
-class Signature:
-    """Read from words like `a / b= *args c! **`: `=` is optional, `!` is there only to raise."""
-
-    def __init__(self, text: str) -> None:
-        words = text.split()
-        stars = next((i for i, word in enumerate(words) if word[0] == "*"), len(words))
-        slash = words.index("/") if "/" in words else 0
-
-        def names(some: list[str]) -> list[str]:
-            return [word.rstrip("=!") for word in some if word[0] not in "*/"]
-
-        self.parameters = frozenset(names(words))
-        self.positional = names(words[:stars])
-        self.required = set(names([word for word in words if word[-1] not in "=!"]))
-        self.refused = set(names([word for word in words if word[-1] == "!"]))
-        self.keywords = set(names(words[slash:])) - self.refused
-        self.any_keyword = "**" in words
-        self.any_positional = "*args" in words
-
-    def accepts(self, keyword: str) -> bool:
-        return keyword in self.keywords or (self.any_keyword and keyword not in self.refused)
-
-    def binds(self, call: Shape) -> bool:
-        filled = set(self.positional[: call.positional])
-        named = self.keywords.intersection(call.keywords)
-        return (
-            (self.any_positional or call.positional <= len(self.positional))
-            and all(map(self.accepts, call.keywords))
-            and not filled & (named | self.refused)
-            and (call.unpacks or self.required <= filled | named)
-        )
-
-
 _signature = functools.cache(Signature)
 
 
@@ -156,6 +127,7 @@ class Name:
         self.is_module = any(entry and entry.is_module for entry in self.entries)
         self._children: dict[str, Name] = {}
         self._refusals: dict[str, int] = {}
+        self._crowded: dict[int, int] = {}
 
     def child(self, attribute: str) -> Name:
         if attribute not in self._children:
@@ -167,6 +139,33 @@ class Name:
     def signatures(self) -> tuple[Signature | None, ...]:
         texts = (e and column("signatures", e.home)[i] for i, e in enumerate(self.entries))
         return tuple(None if text is None else _signature(text) for text in texts)
+
+    @functools.cached_property
+    def raising(self) -> int:
+        """The releases in which it is there, and every call of it raises."""
+        return mask_of(s and s.always_raises for s in self.signatures)
+
+    @functools.cached_property
+    def warning(self) -> int:
+        """The releases in which reading it is silent, and every call of it warns."""
+        return mask_of(s and s.always_warns for s in self.signatures) & ~self.deprecated
+
+    @functools.cached_property
+    def gives_array(self) -> bool:
+        return any(s and s.gives_array for s in self.signatures)
+
+    @functools.cached_property
+    def marks(self) -> dict[tuple[str, str], int]:
+        """The releases in which a keyword has a mark, such as `("a_min", "~")`."""
+        pairs = {pair for s in self.signatures if s for pair in s.marks.items()}
+        return {p: mask_of(s and p in s.marks.items() for s in self.signatures) for p in pairs}
+
+    def lacking_room(self, positional: int) -> int:
+        """The releases that take fewer positional arguments than this, if another takes as many."""
+        if positional not in self._crowded:
+            tight = mask_of(s and not s.has_room_for(positional) for s in self.signatures)
+            self._crowded[positional] = tight if tight != mask_of(self.signatures) else 0
+        return self._crowded[positional]
 
     def refusing(self, keyword: str) -> int:
         """The releases that have this callable and do not take the keyword."""
@@ -189,12 +188,15 @@ class Name:
 
 def _child(parent: Entry, attribute: str, index: int) -> Entry | None:
     unknown = Entry(warns=parent.warns, assumed=True)
+    path = f"{parent.home}.{attribute}"
+    if path in _DATA["attributes"]:  # One that no release has may be the user's own.
+        flags = column("attributes", path)[index]
+        return None if flags is None else Entry(path, warns="w" in flags)
     if not parent.is_module:
         members = column("members", parent.home)[index]
         if members is None or attribute.startswith("__"):
             return unknown
         return Entry(warns=parent.warns) if f" {attribute} " in f" {members} " else None
-    path = f"{parent.home}.{attribute}"
     if (text := column("names", path)[index]) is not None:
         flags, _, home = text.partition(":")
         warns = parent.warns or "w" in flags
@@ -204,6 +206,19 @@ def _child(parent: Entry, attribute: str, index: int) -> Entry | None:
     unrecorded = re.fullmatch(r"__(?!version)\w+__", attribute)
     is_open = "o" in (column("modules", parent.home)[index] or "")
     return unknown if is_open or unrecorded else None
+
+
+# An array, as opposed to its class. Tracers have more attributes, so an unknown one is assumed.
+ARRAY = Name("jax.Array", [Entry("jax.Array()")] * len(RELEASES))
+
+
+@functools.cache
+def option(word: str) -> Name | None:
+    """A config option. None for a name that is not JAX's: other libraries define their own."""
+    name = lookup("jax.config").child(word)
+    if not any(entry and entry.assumed for entry in name.entries):
+        return name
+    return Name(name.path, [None] * len(RELEASES)) if word.startswith("jax_") else None
 
 
 @functools.cache

@@ -74,7 +74,7 @@ def test_crash_is_not_mistaken_for_findings(capsys, monkeypatch):
 
 @pytest.mark.parametrize(
     "arguments",
-    [[], ["check"], ["check", ".", "--fix", "--diff"], ["check", ".", "--diff", "--format=json"]],
+    [[], ["api"], ["check", ".", "--fix", "--diff"], ["check", ".", "--diff", "--format=json"]],
 )
 def test_bad_usage(capsys, arguments):
     with pytest.raises(SystemExit, match="2"):

@@ -16,7 +16,7 @@ REWRITES = [
         "import jax as j\nj.tree_util.tree_map(f, x)  # why\n",
     ),
     (ALL, "import jax.numpy as jnp\njnp.round_(x)", "import jax.numpy as jnp\njnp.round(x)"),
-    (ALL, "import jax\njax.core.Var\n", "import jax\nimport jaxcompat.core\njaxcompat.core.Var\n"),
+    (ALL, "import jax\njax.core.Var\n", "import jaxcompat.core\njaxcompat.core.Var\n"),
     (
         RECENT,
         "import jax  # c\r\njax.core.Var, jax.core.Jaxpr\r\n",
@@ -37,8 +37,7 @@ REWRITES = [
     (
         RECENT,
         "import jax\ndef f():\n jax.jit\n from jax import core\n core.Var",
-        "import jax\nimport jax.extend.core\ndef f():\n jax.jit\n"
-        " from jax import core\n jax.extend.core.Var",
+        "import jax\nimport jax.extend.core\ndef f():\n jax.jit\n jax.extend.core.Var",
     ),
     (
         ALL,
@@ -52,7 +51,11 @@ REWRITES = [
         "from jax.extend.core import  Var ,Jaxpr as J",
     ),
     (RECENT, "from jax.core import Var as Var", "from jax.extend.core import Var as Var"),
-    (ALL, "from jax.numpy import round_, sin", "from jax.numpy import round as round_, sin"),
+    (
+        ALL,
+        "from jax.numpy import round_, sin",
+        "from jax.numpy import round as round_\nfrom jax.numpy import sin",
+    ),
     (
         RECENT,
         "if x: from jax.core import Var, Tracer, Jaxpr\n",
@@ -61,7 +64,7 @@ REWRITES = [
     (
         RECENT,
         "from jax.core import (\n  Var,\n  Tracer,  # stays\n  Jaxpr,\n)\n",
-        "from jax.core import (\n  Tracer,  # stays\n)\nfrom jax.extend.core import Var, Jaxpr\n",
+        "from jax.core import (\n  Tracer,  # stays\n)\nfrom jax.extend.core import Jaxpr, Var\n",
     ),
     (
         ALL,
@@ -100,7 +103,6 @@ def test_rewrite(write, cli, spec, before, after):
         "from jax.core import Var; Var('', aval)",
         "import jax; V = jax.core.Var; V('', aval)",
         "import jax; jax.core.set_current_trace",  # ours raises on the oldest releases
-        "import jax; jax.numpy.clip(x, a_min=0)",
         "import jax\ndef f(jaxcompat): jax.core.Var",
         "from jax import core\njaxcompat = 1\ncore.Var",
         "def f():\n jaxcompat.x\n from jax import core\n core.Var",
@@ -122,7 +124,7 @@ def test_left_alone_and_listed(write, cli, code):
 def test_import_stays_while_it_is_needed(write, cli, rest):
     path = write(f"from jax import util\nutil.unzip2\n{rest}")
     assert cli("check", "--fix", "m.py").status == 1
-    assert path.read_text().startswith("from jax import util\nimport jaxcompat.util\njaxcompat.")
+    assert path.read_text().startswith("import jaxcompat.util\nfrom jax import util\njaxcompat.")
 
 
 def test_new_dependency_is_announced(write, cli):

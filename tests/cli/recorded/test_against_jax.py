@@ -1,14 +1,11 @@
 """What the scanner says of the installed release is what happens when the code runs on it."""
 
-import pkgutil
-
 import ml_dtypes
 import pytest
 
 import jaxcompat
-from jaxcompat._adapters.probe import is_available
-from jaxcompat._adapters.spellings import SPELLINGS
 from jaxcompat_cli.recorded import surface
+from jaxcompat_cli.recorded.spellings import FEATURES
 from matrix.releases import RELEASES
 
 MODULES = ["jax", "jax.core", "jax.extend.core", "jax.lax", "jax.numpy", "jax.random"]
@@ -98,13 +95,10 @@ def index(installed):
     return [release.jax for release in surface.RELEASES].index(installed)
 
 
-def test_data_knows_which_of_our_names_work(index):
-    """If this fails, run `nox -s surface`."""
-    names = {row.ours for row in SPELLINGS}
-    recorded = {name for name in names if surface.column("ours", name)[index] is not None}
-    assert recorded == {name for name in names if is_available(pkgutil.resolve_name(name))}
-    for field in jaxcompat.features._fields:
-        assert surface.column("versions", f"jaxcompat.features.{field}")[index] is not None
+def test_declared_features_are_what_the_probes_find(index):
+    for field, (specifier, there, elsewhere) in FEATURES.items():
+        declared = there if surface.admitted(specifier) >> index & 1 else elsewhere
+        assert getattr(jaxcompat.features, field) == declared, field
 
 
 def test_data_covers_the_matrix():

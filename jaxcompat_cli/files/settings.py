@@ -1,0 +1,89 @@
+"""`[tool.jaxcompat]`, in the nearest pyproject.toml."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jaxcompat_cli.errors import CommandError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+_KINDS = {"jax": "a version specifier in quotes", "exclude": "a list of patterns in quotes"}
+
+
+class Exclusion(NamedTuple):
+    """Patterns as in ruff: one without a slash matches a file or a folder at any depth."""
+
+    base: Path
+    patterns: Sequence[str]
+
+    def covers(self, file: Path) -> bool:
+        if not self.patterns:
+            return False
+        parts = Path(os.path.relpath(file, self.base)).parts
+        ways = ["/".join(parts[: count + 1]) for count in range(len(parts))]
+        for pattern in self.patterns:
+            whole = Path(os.path.relpath(self.base / pattern, self.base)).as_posix()
+            if fnmatch.filter(ways if "/" in pattern.rstrip("/") else parts, whole):
+                return True
+        return False
+
+
+class Settings(NamedTuple):
+    file: Path | None = None
+    jax: str | None = None
+    exclude: Exclusion = Exclusion(Path(), ())
+    line_length: int = 88  # ruff's, for the imports that a fix writes
+
+
+def folders_around(path: Path) -> Iterator[Path]:
+    """From `path` up to the top of its repository, or of the environment that it is in."""
+    path = path.resolve()
+    for folder in (path, *path.parents):
+        yield folder
+        if (folder / ".git").exists() or folder.name == "site-packages":
+            return
+
+
+def load(file: Path) -> dict[str, Any]:
+    return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+
+
+def around(path: Path) -> Settings:
+    found = Settings()
+    widths = []
+    for file in filter(Path.is_file, (f / "pyproject.toml" for f in folders_around(path))):
+        try:
+            tools = load(file).get("tool", {})
+        except (OSError, ValueError) as error:
+            if os.access(file, os.R_OK) and b"tool.jaxcompat" in file.read_bytes():
+                raise CommandError(f"Cannot read [tool.jaxcompat] in {file}: {error}") from None
+            continue
+        widths.append(tools.get("ruff", {}).get("line-length"))
+        if "jaxcompat" in tools and found.file is None:
+            found = _checked(file, tools["jaxcompat"])
+    return found._replace(line_length=next((w for w in widths if type(w) is int), 88))
+
+
+def _checked(file: Path, table: Any) -> Settings:
+    where = f"[tool.jaxcompat] in {file}"
+    if not isinstance(table, dict) or table.keys() - _KINDS:
+        stray = ", ".join(sorted(table.keys() - _KINDS)) if isinstance(table, dict) else table
+        raise CommandError(f"{where} has {stray}. It takes only `jax` and `exclude`.")
+    jax, patterns = table.get("jax"), table.get("exclude", [])
+    is_right = {
+        "jax": isinstance(jax, str | None),
+        "exclude": isinstance(patterns, list) and all(isinstance(p, str) for p in patterns),
+    }
+    for key, kind in _KINDS.items():
+        if not is_right[key]:
+            raise CommandError(f"`{key}` of {where} must be {kind}.")
+    return Settings(file, jax, Exclusion(file.parent, patterns))
