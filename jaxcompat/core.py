@@ -11,8 +11,10 @@ from jaxcompat._adapters.core.current_trace import (
     trace_state_clean,
 )
 from jaxcompat._adapters.core.extend_axis_env import extend_axis_env
+from jaxcompat._adapters.core.interpret import interpret
 from jaxcompat._adapters.core.primitive import CallPrimitive, Primitive
 from jaxcompat._adapters.core.trace_to_jaxpr import trace_to_jaxpr
+from jaxcompat._adapters.core.trace_with_inputs import trace_with_inputs
 from jaxcompat._adapters.core.types import (
     AbstractValue,
     Atom,
@@ -24,9 +26,11 @@ from jaxcompat._adapters.core.types import (
     Jaxpr,
     JaxprEqn,
     JaxprEqnContext,
+    JaxprTypeError,
     Literal,
     ShapedArray,
     Tracer,
+    TypePromotionError,
     Var,
     check_jaxpr,
     eval_jaxpr,
@@ -36,9 +40,16 @@ from jaxcompat._adapters.core.types import (
     no_effects,
     typeof,
 )
-from jaxcompat._adapters.core.values import concrete_or_error
+from jaxcompat._adapters.core.values import (
+    concrete_or_error,
+    ensure_compile_time_eval,
+    full_lower,
+    is_concrete,
+    valid_jaxtype,
+)
 from jaxcompat._adapters.ir.building import gensym
 from jaxcompat._adapters.rules.registration import unmapped_aval
+from jaxcompat._adapters.sharding.shard_map import axis_is_bound
 
 __all__ = [
     "AbstractValue",
@@ -53,20 +64,27 @@ __all__ = [
     "Jaxpr",
     "JaxprEqn",
     "JaxprEqnContext",
+    "JaxprTypeError",
     "Literal",
     "Primitive",
     "ShapedArray",
     "Trace",
     "TraceTag",
     "Tracer",
+    "TypePromotionError",
     "Var",
+    "axis_is_bound",
     "check_jaxpr",
     "concrete_or_error",
+    "ensure_compile_time_eval",
     "eval_jaxpr",
     "extend_axis_env",
     "find_top_trace",
+    "full_lower",
     "gensym",
     "get_opaque_trace_state",
+    "interpret",
+    "is_concrete",
     "jaxpr_as_fun",
     "mapped_aval",
     "new_jaxpr_eqn",
@@ -75,6 +93,8 @@ __all__ = [
     "take_current_trace",
     "trace_state_clean",
     "trace_to_jaxpr",
+    "trace_with_inputs",
     "typeof",
     "unmapped_aval",
+    "valid_jaxtype",
 ]

@@ -1,6 +1,8 @@
 """Meshes, shardings and `shard_map`."""
 
+from jaxcompat._adapters.sharding.cpu_devices import set_cpu_device_count
 from jaxcompat._adapters.sharding.meshes import (
+    UNSPECIFIED,
     AbstractMesh,
     AxisType,
     Mesh,
@@ -16,8 +18,10 @@ from jaxcompat._adapters.sharding.meshes import (
     use_abstract_mesh,
 )
 from jaxcompat._adapters.sharding.shard_map import axis_size, pcast, pmap, pvary, shard_map
+from jaxcompat._adapters.sharding.varying import vary_like, varying_axes
 
 __all__ = [
+    "UNSPECIFIED",
     "AbstractMesh",
     "AxisType",
     "Mesh",
@@ -33,7 +37,10 @@ __all__ = [
     "pmap",
     "pvary",
     "reshard",
+    "set_cpu_device_count",
     "set_mesh",
     "shard_map",
     "use_abstract_mesh",
+    "vary_like",
+    "varying_axes",
 ]

@@ -1,7 +1,8 @@
 """Helpers for sequences, trees, wrappers and tracebacks."""
 
+from jaxcompat._adapters.util.pytrees import flatten_axes, register_dataclass
 from jaxcompat._adapters.util.sequences import safe_map, safe_zip, split_list, unzip2
-from jaxcompat._adapters.util.tracebacks import register_exclusion
+from jaxcompat._adapters.util.tracebacks import api_boundary, filter_traceback, register_exclusion
 from jaxcompat._adapters.util.trees import (
     flatten_with_path,
     leaves_with_path,
@@ -11,9 +12,13 @@ from jaxcompat._adapters.util.trees import (
 from jaxcompat._adapters.util.wraps import wraps
 
 __all__ = [
+    "api_boundary",
+    "filter_traceback",
+    "flatten_axes",
     "flatten_with_path",
     "leaves_with_path",
     "map_with_path",
+    "register_dataclass",
     "register_exclusion",
     "safe_map",
     "safe_zip",

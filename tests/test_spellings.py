@@ -33,9 +33,13 @@ table that the adapters and the source scanner read.
 
 # Drop-ins that are our own code on some release. tests/adapters checks what they do.
 REWRITTEN = {
+    "core.is_concrete",
+    "core.take_current_trace",
     "core.typeof",
+    "core.valid_jaxtype",
     "enable_x64",
     "ir.wrap_init",
+    "rules.optimization_barrier",
     "sharding.is_single_device_sharding",
     "sharding.make_single_device_sharding",
     "sharding.pcast",

@@ -21,7 +21,6 @@ class Spelling(NamedTuple):
 
 # Our names that some release has nothing to build from. tests/test_spellings.py checks each range.
 _RELEASES = {
-    "core.CallPrimitive": "<0.11.1",
     "core.DebugInfo": ">=0.5.1",
     "core.JaxprEqnContext": ">=0.4.29",
     "core.TraceTag": ">=0.4.36",
@@ -106,6 +105,7 @@ _CORE = (
             "Effects",
             "Jaxpr",
             "JaxprEqn",
+            "JaxprTypeError",
             "Literal",
             "Primitive",
             "TraceTag",
@@ -120,6 +120,30 @@ _CORE = (
             "set_current_trace",
             "take_current_trace",
         ]
+    ),
+    _same("core.TypePromotionError", *_under("TypePromotionError", "dtypes", "_src.dtypes")),
+    _same("core.full_lower", *_under("full_lower", "core", "_src.core")),
+    _same("core.is_concrete", *_under("is_concrete", "core", "_src.core")),
+    _differs(
+        "core.is_concrete",
+        *_under("ConcreteArray", "core", "_src.core"),
+        note="`isinstance(get_aval(x), ConcreteArray)` is `is_concrete(x)`.",
+    ),
+    _same("core.valid_jaxtype", *_core("valid_jaxtype")),
+    _differs(
+        "core.axis_is_bound",
+        *_under("axis_frame", "core", "_src.core"),
+        note="Gives a bool, and raises no `NameError`. For the size, use `sharding.axis_size`.",
+    ),
+    _differs(
+        "core.ensure_compile_time_eval",
+        "jax.ensure_compile_time_eval",
+        note="Also works inside `shard_map`.",
+    ),
+    _differs(
+        "core.interpret",
+        *_under("new_main", "core", "_src.core"),
+        note="A function that handles equations takes the place of a `Trace` and a `Tracer`.",
     ),
     _same("core.Effect", *_core("Effect"), "jax._src.effects.Effect"),
     _same("core.JaxprEqnContext", "jax._src.core.JaxprEqnContext"),
@@ -221,6 +245,8 @@ _IR = (
         *_interpreter("partial_eval.make_jaxpr_effects"),
         note="Builds the whole closed jaxpr, and works out its effects.",
     ),
+    _same("ir.current_source_info", *_under("source_info_util.current", "extend", "_src")),
+    _same("ir.summarize", *_under("source_info_util.summarize", "extend", "_src")),
     _same("ir.user_context", *_under("source_info_util.user_context", "extend", "_src")),
     _same("ir.wrap_init", *_under("linear_util.wrap_init", "extend", "_src")),
 )
@@ -239,6 +265,30 @@ _RULES = (
         "rules.def_batching",
         *_interpreter("batching.primitive_batchers"),
         note="Call `def_batching(primitive, rule)` in place of assigning to the table.",
+    ),
+    _differs(
+        "rules.def_batching",
+        *_interpreter("batching.fancy_primitive_batchers"),
+        *_interpreter("batching.axis_primitive_batchers"),
+        note="Pass `with_axis=True`. The rule takes `(axis, args, dims)`.",
+    ),
+    _differs(
+        "rules.batch_dim",
+        *_interpreter("batching.BatchTracer"),
+        note="`isinstance(x, BatchTracer)` is `batch_dim(x) is not None`.",
+    ),
+    _differs(
+        "rules.is_perturbed",
+        *_interpreter("ad.JVPTracer"),
+        note="`isinstance(x, JVPTracer)` is `is_perturbed(x)`, which also holds under `grad`.",
+    ),
+    _same("rules.NotMapped", *_interpreter("batching.NotMapped")),
+    _same("rules.optimization_barrier", "jax.lax.optimization_barrier"),
+    _differs(
+        "rules.triton_params",
+        *_under("CompilerParams", "experimental.pallas.triton"),
+        *_under("TritonCompilerParams", "experimental.pallas.triton", "_src.pallas.triton.core"),
+        note="A function of `num_warps` and `num_stages`, as keywords.",
     ),
     _differs(
         "rules.def_shard_local",
@@ -266,6 +316,7 @@ _RULES = (
 _SHARDING = (
     _same("sharding.Mesh", "jax.sharding.Mesh"),
     _same("sharding.NamedSharding", "jax.NamedSharding", "jax.sharding.NamedSharding"),
+    _same("sharding.UNSPECIFIED", "jax._src.sharding_impls.UNSPECIFIED"),
     _same("sharding.P", "jax.P"),
     _same("sharding.PartitionSpec", "jax.sharding.PartitionSpec"),
     _differs(
@@ -318,6 +369,18 @@ _UTIL = (
     *(
         _same(f"util.{name}", f"jax.tree.{name}")
         for name in ["flatten_with_path", "leaves_with_path", "map_with_path"]
+    ),
+    _same("util.api_boundary", "jax._src.traceback_util.api_boundary"),
+    _same("util.filter_traceback", "jax._src.traceback_util.filter_traceback"),
+    _differs(
+        "util.flatten_axes",
+        *_under("flatten_axes", "api_util", "_src.api_util"),
+        note="Takes no `kws` or `tupled_args`, which only reword its error.",
+    ),
+    _differs(
+        "util.register_dataclass",
+        "jax.tree_util.register_dataclass",
+        note="Takes no `drop_fields`.",
     ),
     _same("util.tree_map", "jax.tree_map"),
     _differs(

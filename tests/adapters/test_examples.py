@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from examples import custom_primitive, interpreter, rewrite_pass
+from examples import custom_primitive, interpreter, rewrite_pass, units
 from jaxcompat import ir, sharding
 from tests.adapters.programs import PROGRAMS, W, X, close, gradient, trace
 
@@ -69,3 +69,12 @@ def test_the_primitive_agrees_with_jax():
     )
     close(jax.jit(sharded)(X[:1] * 4, W, X), 2 * W + X)
     close(jax.jit(jax.grad(lambda w: sharded(w, W, X).sum()))(X[:1] * 4), [W.sum()])
+
+
+def test_units_pass_through_a_loop_and_a_custom_derivative(capsys):
+    units.main()
+    assert capsys.readouterr().out.splitlines() == [
+        f"height: {2 + sum(0.1 * (10 - 0.98 * step) for step in range(10)):.2f} m",
+        "its slope in the speed: 1.00",
+        "with a speed for gravity: sub cannot mix m s^-1 and m",
+    ]

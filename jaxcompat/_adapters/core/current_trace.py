@@ -2,25 +2,53 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jaxcompat._adapters.engine.running_traces import current_trace
-from jaxcompat._adapters.probe import native
+from jaxcompat._adapters.probe import is_available, native, require, unavailable
+from jaxcompat._adapters.versions import jax_version
 
 if TYPE_CHECKING:
     from jax._src.core import Trace as Trace
     from jax._src.core import TraceTag as TraceTag
     from jax._src.core import find_top_trace as find_top_trace
     from jax._src.core import set_current_trace as set_current_trace
-    from jax._src.core import take_current_trace as take_current_trace
     from jax._src.core import trace_state_clean as trace_state_clean
 else:
     Trace = native("core.Trace")
     TraceTag = native("core.TraceTag")
     find_top_trace = native("core.find_top_trace")
     set_current_trace = native("core.set_current_trace")
-    take_current_trace = native("core.take_current_trace")
     trace_state_clean = native("core.trace_state_clean")
+
+_take, _set = native("core.take_current_trace"), native("core.set_current_trace")
+
+
+class _TakeCurrentTrace:
+    """Like JAX's context manager, but on every release operations inside it run eagerly.
+
+    Entering it gives the trace that was current, and leaving it makes that current again.
+    """
+
+    def __enter__(self) -> Trace:
+        self._taken, self._eager = _take(), _set(_eval_trace)
+        trace: Trace = self._taken.__enter__()
+        self._eager.__enter__()
+        return trace
+
+    def __exit__(self, *exc_info: Any) -> None:
+        self._eager.__exit__(*exc_info)
+        self._taken.__exit__(*exc_info)
+
+
+# From 0.11.0 JAX's own leaves no trace current, and an operation inside it fails on None.
+if TYPE_CHECKING or jax_version.release >= (0, 11):
+    _eval_trace = require("core.take_current_trace", "jax._src.core.eval_trace")
+    take_current_trace = _TakeCurrentTrace
+    if not (TYPE_CHECKING or all(map(is_available, [_take, _set, _eval_trace]))):
+        take_current_trace = unavailable("core.take_current_trace")
+else:
+    take_current_trace = _take
 
 
 class _OpaqueTraceState:

@@ -11,11 +11,14 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
+
 from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
-from jaxcompat._adapters.core.trace_to_jaxpr import AxisNames, trace_to_jaxpr
-from jaxcompat._adapters.core.types import Primitive
+from jaxcompat._adapters.core.trace_to_jaxpr import AxisNames, describe, trace_to_jaxpr
+from jaxcompat._adapters.core.types import AbstractValue, Primitive, as_aval
 from jaxcompat._adapters.engine.running_traces import equation_writer
 from jaxcompat._adapters.ir.debug_info import renamed
+from jaxcompat._errors import TraceContextError
 
 NewInput = Callable[[Any], Any]
 """From a type to a tracer."""
@@ -83,3 +86,47 @@ def trace_with_new_inputs(
         debug_info=renamed(jaxpr, ["state"] * len(places), implicit + count),
     )
     return ClosedJaxpr(rebuilt, closed.consts)
+
+
+def trace_with_inputs(
+    fun: Callable[..., Sequence[Any]],
+    in_avals: Sequence[AbstractValue | jax.ShapeDtypeStruct],
+    *,
+    debug_info: object = None,
+) -> ClosedJaxpr:
+    """Like `trace_to_jaxpr`, for a function that adds inputs as it runs, such as for its state.
+
+    It takes the place of JAX's private `trace.new_arg`.
+
+    Args:
+        fun: `fun(new_input, *args)` returns a list. `new_input(aval)` adds an input of that type
+            and gives its tracer. It may be called from inside other transforms, and always adds to
+            this trace.
+        in_avals: The types of `args`.
+        debug_info: What errors say of the function, from `ir.debug_info`.
+
+    Returns:
+        A closed jaxpr that takes `args`, and then the new inputs in the order of their making.
+
+    Raises:
+        TypeError: If a value is given in place of a type.
+        TraceContextError: If `new_input` is called after `fun` has returned.
+    """
+    if debug_info is None:
+        debug_info = describe("trace_with_inputs", functools.partial(fun, None), in_avals, {})
+    running: list[NewInput] = []
+
+    def new_input(aval: AbstractValue | jax.ShapeDtypeStruct) -> Any:
+        if not running:
+            raise TraceContextError("new_input was called after its trace had ended.")
+        return running[0](as_aval(aval, "new_input"))
+
+    def traced(add: NewInput, args: Sequence[Any]) -> Sequence[Any]:
+        running.append(add)
+        try:
+            return fun(new_input, *args)
+        finally:
+            running.clear()
+
+    closed: ClosedJaxpr = trace_with_new_inputs(traced, in_avals, debug_info)
+    return closed

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from jax._src.core import Jaxpr as Jaxpr
     from jax._src.core import JaxprEqn as JaxprEqn
     from jax._src.core import JaxprEqnContext as JaxprEqnContext
+    from jax._src.core import JaxprTypeError as JaxprTypeError
     from jax._src.core import Literal as Literal
     from jax._src.core import ShapedArray as ShapedArray
     from jax._src.core import Tracer as Tracer
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from jax._src.core import eval_jaxpr as eval_jaxpr
     from jax._src.core import mapped_aval as mapped_aval
     from jax._src.core import new_jaxpr_eqn as new_jaxpr_eqn
+    from jax._src.dtypes import TypePromotionError as TypePromotionError
     from jax._src.effects import Effect as Effect
     from jax._src.effects import Effects as Effects
     from jax._src.effects import no_effects as no_effects
@@ -60,6 +62,9 @@ else:
     mapped_aval = native("core.mapped_aval")
     new_jaxpr_eqn = native("core.new_jaxpr_eqn")
     no_effects = native("core.no_effects")
+    # An `except` clause cannot take a stand-in, so these fall back on their bases.
+    JaxprTypeError = optional("core.JaxprTypeError") or TypeError
+    TypePromotionError = optional("core.TypePromotionError") or ValueError
 
 # Untyped, for strictly checked code that defines primitives: JAX leaves their methods unannotated.
 Primitive = native("core.Primitive")
@@ -104,12 +109,15 @@ else:
     typeof = get_aval
 
 
+def is_aval(x: object) -> bool:
+    return hasattr(type(x), "str_short")  # not `isinstance`: tracing outlives `AbstractValue`
+
+
 def as_aval(x: object, caller: str) -> Any:
     """`x` if it is an abstract value, or the one that a `ShapeDtypeStruct` describes."""
     if isinstance(x, jax.ShapeDtypeStruct):
         return typeof(x)
-    # Not `isinstance`, so that tracing outlives the name `AbstractValue`.
-    if not hasattr(type(x), "str_short"):
+    if not is_aval(x):
         raise InvalidTypeError(
             f"{caller} takes abstract values, such as typeof(x), not a {type(x).__name__}."
         )

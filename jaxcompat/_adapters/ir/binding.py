@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from jaxcompat._adapters.core.types import JaxprEqn
-from jaxcompat._adapters.ir.reading import check_eqn
+import jax
+
+from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
+from jaxcompat._adapters.core.types import JaxprEqn, jaxpr_as_fun
+from jaxcompat._adapters.ir.reading import check_eqn, closed
 from jaxcompat._adapters.ir.source_info import user_context
-from jaxcompat._adapters.ir.views import check_operands
+from jaxcompat._adapters.ir.views import check_operands, params_of
 from jaxcompat._adapters.probe import require, unsupported
 from jaxcompat._adapters.versions import jax_version
+from jaxcompat._errors import InvalidValueError
 
 _current_name_stack = require(
     "ir.bind",
@@ -78,3 +83,51 @@ def bind(eqn: JaxprEqn, *args: object) -> list[Any]:
     with as_traced(eqn):
         out = primitive.bind(*subfuns, *args, **params)
     return list(out) if primitive.multiple_results else [out]
+
+
+# For each body, a function that scans it. JAX then traces and compiles each scan only once.
+_SCANS: weakref.WeakKeyDictionary[Any, Callable[..., list[Any]]] = weakref.WeakKeyDictionary()
+
+
+def _scan_of(body: Callable[[], Any]) -> Callable[..., list[Any]]:
+    def scan(consts: list[Any], carry: list[Any], xs: list[Any], options: Any) -> list[Any]:
+        def step(carry: list[Any], x: list[Any]) -> tuple[list[Any], list[Any]]:
+            out = jaxpr_as_fun(closed(body()))(*consts, *carry, *x)
+            return out[: len(carry)], out[len(carry) :]
+
+        carry, ys = jax.lax.scan(step, carry, xs, *options)
+        return [*carry, *ys]
+
+    return jax.jit(scan, static_argnums=3, inline=True)
+
+
+def bind_scan(
+    eqn: JaxprEqn | Mapping[str, Any],
+    body: ClosedJaxpr,
+    consts: Sequence[object],
+    carry: Sequence[object],
+    xs: Sequence[object],
+) -> list[Any]:
+    """Run a scan again with another body, which may take other numbers of operands.
+
+    Args:
+        eqn: A scan equation or its parameters. Its length, direction and unrolling are kept.
+        body: `body(*consts, *carry, *x)` gives the next carry, then one slice of each output.
+        consts: What every step is given.
+        carry: The first carry.
+        xs: The arrays to scan.
+
+    Returns:
+        The last carry, and then the stacked outputs.
+
+    Raises:
+        ValueError: If `eqn` is no scan, or `body` takes another number of inputs.
+    """
+    params = params_of(eqn, "scan", "length")
+    wanted, given = len(closed(body).in_avals), len(consts) + len(carry) + len(xs)
+    if wanted != given:
+        raise InvalidValueError(f"The body takes {wanted} inputs, but the scan has {given}.")
+    if body not in _SCANS:
+        _SCANS[body] = _scan_of(weakref.ref(body))
+    options = params["length"], params["reverse"], params["unroll"]
+    return _SCANS[body](list(consts), list(carry), list(xs), options)

@@ -14,6 +14,7 @@ from jaxcompat._adapters.core.types import (
     JaxprEqn,
     Literal,
     Var,
+    is_aval,
 )
 from jaxcompat._adapters.ir import debug_info as _debug
 from jaxcompat._adapters.ir.reading import closed
@@ -40,7 +41,7 @@ def new_var(aval: AbstractValue) -> Var:
     Raises:
         TypeError: If `aval` is not an abstract value.
     """
-    if not hasattr(type(aval), "str_short"):
+    if not is_aval(aval):
         raise InvalidTypeError(
             f"new_var takes an abstract value, such as typeof(x), not a {type(aval).__name__}."
         )
@@ -102,12 +103,15 @@ def _assemble(
     _check_scope(constvars + invars, outvars, eqns)
     options: dict[str, Any] = {}
     if _debug.IS_WANTED:
-        unnamed: Any = {"arg_names": ("",) * len(invars), "result_paths": ("",) * len(outvars)}
         if like is not None:
-            if like.invars == invars:
-                del unnamed["arg_names"]
-            info = like.debug_info._replace(**unnamed)
-        options["debug_info"] = info or _debug.blank(name, name, len(invars), len(outvars))
+            info = like.debug_info
+        if info is None:
+            info = _debug.blank(name, name, len(invars), len(outvars))
+        else:
+            same = like.invars == invars if like else len(info.arg_names or ()) == len(invars)
+            names = info.arg_names if same else ("",) * len(invars)
+            info = info._replace(arg_names=names, result_paths=("",) * len(outvars))
+        options["debug_info"] = info
     if _CAN_BE_HIGH and like is not None:
         options["is_high"] = like.is_high
     effects = _effects_of(constvars, invars, outvars, eqns)

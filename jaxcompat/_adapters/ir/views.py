@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, overload
 
@@ -90,6 +91,26 @@ def scan_layout(eqn: JaxprEqn | Mapping[str, Any]) -> ScanLayout:
     if "num_carry" in params:
         return ScanLayout(params["num_consts"], params["num_carry"])
     raise unsupported("ir.scan_layout")
+
+
+def is_inlined(eqn: JaxprEqn | Mapping[str, Any]) -> bool:
+    """Say whether tracing replaces a `jit` by its body. From 0.11.0 `inline` is always truthy.
+
+    Args:
+        eqn: A jit equation, or its parameters, as a rule or a custom trace is given them.
+
+    Returns:
+        Whether the function was jitted with `inline=True`, or its equivalent.
+
+    Raises:
+        ValueError: If `eqn` is of another kind.
+    """
+    inline = params_of(eqn, "jit", "inline")["inline"]
+    if not isinstance(inline, enum.Enum):
+        return bool(inline)
+    if "JAX_EARLY" not in type(inline).__members__:
+        raise unsupported("ir.is_inlined")
+    return inline.name == "JAX_EARLY"
 
 
 def check_operands(eqn: JaxprEqn, args: Sequence[object]) -> None:

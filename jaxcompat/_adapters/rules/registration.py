@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import jax
 
 from jaxcompat._adapters.core.primitive import Primitive
 from jaxcompat._adapters.core.types import AbstractValue, ShapedArray, typeof
 from jaxcompat._adapters.probe import accepts, is_available, native, require, unsupported
+from jaxcompat._adapters.rules.axis_batching import register_with_axis
 from jaxcompat._errors import InvalidTypeError
 
 if TYPE_CHECKING:
@@ -29,6 +30,10 @@ else:
 
 # JAX's name for it went in 0.10.2. Its value was always None.
 not_mapped = None
+if TYPE_CHECKING:
+    NotMapped: TypeAlias = None
+else:
+    NotMapped = type(None)
 
 _batchers = native("rules.def_batching")
 
@@ -41,13 +46,18 @@ def check_primitive(primitive: Any, caller: str) -> None:
         )
 
 
-def def_batching(primitive: Primitive, rule: Callable[..., tuple[Any, Any]]) -> None:
+def def_batching(
+    primitive: Primitive, rule: Callable[..., tuple[Any, Any]], *, with_axis: bool = False
+) -> None:
     """Give a primitive its rule for `vmap`, in place of assigning to JAX's table.
 
     Args:
         primitive: The primitive.
         rule: `rule(args, dims, **params)` gives `(out, out_dim)`. Each of `dims` is an axis or
             `not_mapped`, and at least one is an axis.
+        with_axis: Whether the rule is `rule(axis, args, dims, **params)`, where `axis` is a
+            `BatchAxis`. It is then also called with no mapped operand, if the parameter
+            `axis_name` is or holds the axis's name. Call `def_abstract_eval` first.
 
     Raises:
         TypeError: If the arguments are not a primitive and a function.
@@ -55,7 +65,10 @@ def def_batching(primitive: Primitive, rule: Callable[..., tuple[Any, Any]]) -> 
     check_primitive(primitive, "def_batching")
     if not callable(rule):
         raise InvalidTypeError(f"A batching rule is a function of (args, dims), not {rule!r}.")
-    _batchers[primitive] = rule
+    if with_axis:
+        register_with_axis(primitive, rule)
+    else:
+        _batchers[primitive] = rule
 
 
 # The method that gives the type of a tangent was renamed in 0.4.34.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -10,9 +10,10 @@ from jax.sharding import NamedSharding
 
 from jaxcompat._adapters.core.primitive import Primitive
 from jaxcompat._adapters.core.types import ShapedArray, typeof
-from jaxcompat._adapters.probe import accepts, require, unsupported
+from jaxcompat._adapters.probe import require, unsupported
 from jaxcompat._adapters.rules.registration import check_primitive
 from jaxcompat._adapters.sharding.shard_map import UNTYPED, pvary
+from jaxcompat._adapters.sharding.varying import HAS_AXIS_TYPE, HAS_VMA, varying_axes
 from jaxcompat._errors import InvalidValueError
 
 if UNTYPED:
@@ -21,9 +22,6 @@ if UNTYPED:
         for name in ["register_check", "register_standard_rewrite"]
     )
 
-_HAS_VMA = accepts(ShapedArray, "vma")  # 0.6.0 to 0.9.2
-_HAS_AXIS_TYPE = accepts(ShapedArray, "manual_axis_type")
-
 
 def _replicated(mesh: Any, *operands: Any, **params: Any) -> set[Any]:
     return set(mesh.axis_names).intersection(*(axes for axes in operands if axes is not None))
@@ -31,8 +29,7 @@ def _replicated(mesh: Any, *operands: Any, **params: Any) -> set[Any]:
 
 def _varying(*avals: Any) -> frozenset[Any]:
     """The axes along which any of these varies."""
-    arrays: Iterable[Any] = (aval for aval in avals if isinstance(aval, ShapedArray))
-    return frozenset().union(*(a.vma if _HAS_VMA else a.manual_axis_type.varying for a in arrays))
+    return frozenset().union(*map(varying_axes, avals))
 
 
 def _vary_like(operands: Sequence[Any], aval: Any) -> Any:
@@ -41,7 +38,7 @@ def _vary_like(operands: Sequence[Any], aval: Any) -> Any:
         return aval
     mesh = next(filter(_varying, operands)).sharding.mesh
     sharding = NamedSharding(mesh, aval.sharding.spec)
-    if _HAS_VMA:
+    if HAS_VMA:
         return aval.update(sharding=sharding, vma=axes)
     axis_type = aval.manual_axis_type.update(varying=axes)
     return aval.update(sharding=sharding, manual_axis_type=axis_type)
@@ -90,7 +87,7 @@ def def_shard_local(primitive: Primitive) -> None:
         raise InvalidValueError(f"Call def_abstract_eval on {primitive} before def_shard_local.")
     if UNTYPED:
         register_untyped(primitive)
-    elif _HAS_VMA or _HAS_AXIS_TYPE:
+    elif HAS_VMA or HAS_AXIS_TYPE:
         _propagate_types(primitive)
     else:
         raise unsupported("rules.def_shard_local")

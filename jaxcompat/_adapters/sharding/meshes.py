@@ -50,6 +50,11 @@ else:
     reshard = unavailable("sharding.reshard", _TYPED)
     use_abstract_mesh = unavailable("sharding.use_abstract_mesh", _TYPED)
 
+if TYPE_CHECKING:
+    from jax._src.named_sharding import UNSPECIFIED as UNSPECIFIED
+else:
+    UNSPECIFIED = native("sharding.UNSPECIFIED")
+
 _AbstractMesh = native("sharding.AbstractMesh")
 
 

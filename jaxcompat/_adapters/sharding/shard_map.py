@@ -192,3 +192,19 @@ if TYPE_CHECKING:
 else:
     pcast = _pcast if _pcast and not _MARKS_UNCHECKED else _adapted_pcast
     axis_size = optional("sharding.axis_size") or _adapted_axis_size  # from 0.6.1
+
+
+def axis_is_bound(name: Hashable) -> bool:
+    """Say whether a collective may name this axis here.
+
+    Args:
+        name: The name of an axis.
+
+    Returns:
+        Whether a running `vmap`, `pmap`, `shard_map` or `extend_axis_env` has bound it.
+    """
+    try:
+        axis_size(name)
+    except NameError:
+        return False
+    return True

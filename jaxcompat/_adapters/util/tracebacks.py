@@ -3,9 +3,17 @@
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
-from jaxcompat._adapters.probe import find, unsupported
+from jaxcompat._adapters.probe import find, native, unsupported
 from jaxcompat._adapters.spellings import rows
+
+if TYPE_CHECKING:
+    from jax._src.traceback_util import api_boundary as api_boundary
+    from jax._src.traceback_util import filter_traceback as filter_traceback
+else:
+    api_boundary = native("util.api_boundary")
+    filter_traceback = native("util.filter_traceback")
 
 # Two functions of one name, and not two spellings of one: each has a list of its own.
 _REGISTRIES = [found for path in rows("util.register_exclusion")[0].theirs if (found := find(path))]

@@ -45,7 +45,7 @@ def test_the_classes_are_those_of_real_jaxprs():
 def test_check_jaxpr_finds_a_wrong_type():
     x, y = (ir.new_var(core.ShapedArray((n,), np.float32)) for n in (2, 3))
     eqn = core.new_jaxpr_eqn([x], [y], lax.neg_p, {}, core.no_effects)
-    with pytest.raises(TypeError, match="inconsistently typed"):
+    with pytest.raises(core.JaxprTypeError, match="inconsistently typed"):
         core.check_jaxpr(ir.new_jaxpr([x], [y], [eqn]).jaxpr)
 
 
@@ -148,10 +148,102 @@ def test_equation_context(has):
         assert isinstance(trace(lax.sin).eqns[0].ctx, core.JaxprEqnContext)
 
 
-def test_call_primitive(has):
-    if has("CallPrimitive", core.CallPrimitive):
-        assert core.CallPrimitive("mine").multiple_results
-        assert isinstance(ir.call_p, core.CallPrimitive)
+def test_call_primitive():
+    mine = core.CallPrimitive("mine")
+    assert mine.multiple_results
+    assert isinstance(mine, core.Primitive)
+    assert isinstance(ir.call_p, core.CallPrimitive)
+    assert not isinstance(ir.scan_p, core.CallPrimitive)
+
+    # An equation of JAX's own call primitive says how this release passes the function.
+    def through(primitive, fun, x):
+        body = trace(fun).jaxpr
+        eqn = core.new_jaxpr_eqn([ir.new_var(core.typeof(x))], body.outvars, primitive,
+                                 {"call_jaxpr": body}, core.no_effects)  # fmt: skip
+        return ir.bind(eqn, x)[0]
+
+    mine.def_impl(lambda fun, *args: [2 * out for out in fun.call_wrapped(*args)])
+    close(through(mine, lax.sin, X), 2 * np.sin(X))
+    assert [ir.kind(eqn) for eqn in ir.walk(trace(lambda x: through(mine, lax.sin, x)))] == [
+        "mine",
+        "sin",
+    ]
+
+
+def test_operations_inside_take_current_trace_run_eagerly(has):
+    def escape(x):
+        with core.take_current_trace() as trace:
+            return float(lax.sin(1.0)), trace is core.find_top_trace([x])
+
+    if has("current trace", core.take_current_trace):
+        assert inside("jit", escape) == (pytest.approx(np.sin(1.0)), False)
+
+
+@pytest.mark.parametrize("transform", TRANSFORMS)
+def test_is_concrete_is_whether_python_can_branch(transform):
+    assert inside(transform, core.is_concrete) == (transform == "grad")
+    assert inside(transform, lambda x: core.is_concrete(W))
+    assert inside(transform, lambda x: core.full_lower(x) is x and core.full_lower(W) is W)
+
+
+def test_valid_jaxtype():
+    class Convertible:
+        __jax_array__ = lambda self: jnp.ones(1)
+
+    valid = [1, X, jnp.ones(1), jax.random.key(0), jax.ShapeDtypeStruct((), "int8")]
+    assert all(map(core.valid_jaxtype, valid))
+    assert inside("jit", core.valid_jaxtype)
+    assert not any(map(core.valid_jaxtype, ["a", None, [1], np.array(["a"]), 2**70, Convertible()]))
+
+
+def test_axis_is_bound():
+    seen = []
+    look = lambda x: seen.append((core.axis_is_bound("i"), core.axis_is_bound("j"))) or x
+    look(X)
+    jax.eval_shape(jax.vmap(jax.jit(look), axis_name="i"), X)
+    with core.extend_axis_env("j", 2):
+        look(X)
+    assert seen == [(False, False), (True, False), (False, True)]
+
+
+def test_constants_are_computed_eagerly_even_inside_shard_map():
+    def body(x):
+        with core.ensure_compile_time_eval():
+            count = int(jnp.arange(3).sum())
+        return x * count
+
+    mesh, spec = sharding.make_mesh((3,), ("i",), devices=jax.devices("cpu")), sharding.P("i")
+    close(jax.jit(sharding.shard_map(body, mesh=mesh, in_specs=spec, out_specs=spec))(X), 3 * X)
+
+
+def test_strict_promotion_raises_type_promotion_error():
+    with jax.numpy_dtype_promotion("strict"), pytest.raises(core.TypePromotionError) as caught:
+        jnp.result_type(np.float32, np.int32)
+    assert caught.type is not ValueError
+
+
+def test_trace_to_jaxpr_takes_shapes_and_refuses_values():
+    jaxpr = core.trace_to_jaxpr(lambda x: [x], [jax.ShapeDtypeStruct((3,), np.float32)])
+    assert jaxpr.in_avals == [core.typeof(X)]
+    with pytest.raises(TypeError, match=r"such as typeof\(x\), not a ndarray"):
+        core.trace_to_jaxpr(lambda x: [x], [X])
+
+
+def test_inputs_are_added_in_order_from_inside_any_transform():
+    kept = []
+
+    def fun(new_input, x):
+        kept.append(new_input)
+        new_input(jax.ShapeDtypeStruct((), np.int32))  # never used
+        inner = jax.jit(jax.grad(lambda y: y * new_input(core.typeof(W)).sum()))
+        return [jax.vmap(inner)(x), lax.map(lambda y: y + new_input(core.typeof(1.0)), x)]
+
+    with jax.checking_leaks():
+        jaxpr = core.trace_with_inputs(fun, [core.typeof(X)])
+    core.check_jaxpr(jaxpr.jaxpr)
+    close(core.jaxpr_as_fun(jaxpr)(X, 0, W, 5.0), [[W.sum()] * 3, X + 5])
+    with pytest.raises(jc.TraceContextError, match="after its trace had ended"):
+        kept[0](core.typeof(X))
 
 
 def test_enable_x64():

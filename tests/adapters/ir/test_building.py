@@ -190,3 +190,26 @@ def test_bad_edits_are_refused():
         ir.replace_subjaxprs(eqn, [trace(jnp.sum)])
     with pytest.raises(InvalidValueError, match="cannot gain constants"):
         ir.replace_subjaxprs(eqn, [trace(lambda a: a * W)])
+
+
+def test_constants_can_be_given_their_values_later():
+    w, x = (ir.new_var(core.typeof(X)) for _ in range(2))
+    eqns, outvars = ir.new_eqns(lax.sub, [x, w])
+    pending = ir.new_jaxpr([x], outvars, eqns, constvars=[w], name="my_pass")
+    close(run(core.ClosedJaxpr(pending, [W]), X)[0], X - W)
+    close(run(ir.replace_eqns(pending, eqns), W, X)[0], X - W)
+    with pytest.raises(TypeError, match="no constvars"):
+        ir.new_jaxpr([x], outvars, eqns, consts={w: W}, constvars=[w])
+
+
+def test_a_jaxpr_takes_a_name_or_debug_info(has):
+    def my_rule(signal):
+        return signal
+
+    x = ir.new_var(core.typeof(X))
+    named = ir.new_jaxpr([x], [x], [], name="my_pass")
+    described = ir.new_jaxpr([x], [x], [], debug_info=ir.debug_info("test", my_rule, (X,), {}))
+    close([run(named, X), run(described, X)], [[X], [X]])
+    if has("DebugInfo"):
+        assert named.jaxpr.debug_info.traced_for == "my_pass"
+        assert described.jaxpr.debug_info.arg_names == ("signal",)

@@ -1,3 +1,5 @@
+import inspect
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -252,3 +254,52 @@ def test_bind_params_have_one_form(kind):
     alone = ir.new_eqns(lambda *xs: eqn.primitive.bind(*subfuns, *xs, **params), eqn.invars)[0]
     assert kind in [*map(ir.kind, alone)]
     assert (type(subfuns), type(params)) == (tuple, dict)
+
+
+def test_every_kind_names_its_primitive():
+    def fun(x):
+        outs = [program(x) for program in PROGRAMS.values()]
+        return outs, jax.grad(lambda y: (y * y).sum())(x), jax.random.normal(jax.random.key(0))
+
+    eqns = [*ir.walk(trace(fun))]
+    assert {"add_any", "random_bits", "sin", *PROGRAMS} <= {*map(ir.kind, eqns)}
+    assert [eqn for eqn in eqns if ir.primitive(ir.kind(eqn)) is not eqn.primitive] == []
+    assert ir.primitive("pjit") is ir.jit_p
+    assert ir.primitive("shard_map") is ir.shard_map_p
+
+
+def test_a_primitive_that_jax_lacks_is_a_key_of_its_own():
+    assert ir.primitive("next_years") is ir.primitive("next_years") != ir.primitive("another")
+    with pytest.raises(NotImplementedError, match="no primitive named 'next_years'"):
+        ir.primitive("next_years").bind(X)
+    with pytest.raises(ValueError, match="such as 'sin'"):
+        ir.primitive("sin_p")
+
+
+def test_is_inlined():
+    (eqn,) = trace(jax.jit(lax.sin)).eqns
+    assert not ir.is_inlined(eqn)
+    # Tracing removes an inlined call, so only a rule or a custom trace ever sees one.
+    setting = getattr(type(eqn.params["inline"]), "JAX_EARLY", True)
+    again = lambda x: eqn.primitive.bind(x, **{**eqn.params, "inline": setting})
+    assert [*map(ir.kind, trace(again).eqns)] == ["sin"]
+    assert ir.is_inlined({**eqn.params, "inline": setting})
+
+
+def test_a_scan_is_bound_again_with_more_operands():
+    (eqn,) = trace(lambda x: lax.scan(lambda c, y: (c + y, c), 0.0, x, reverse=True)).eqns[-1:]
+    scalar = core.typeof(X[0])
+    body = core.trace_to_jaxpr(lambda k, a, b, x, w: [b, a + k * x * w, a], [scalar] * 5)
+    a, b, history = 0, 1, []
+    for x, w in zip(X[::-1], W[::-1], strict=True):
+        a, b, history = b, a + 2 * x * w, [a, *history]
+    *carry, ys = ir.bind_scan(eqn.params, body, [np.float32(2)], np.float32([0, 1]), [X, W])
+    close(carry, [a, b])
+    close(ys, history)
+    with pytest.raises(ValueError, match="takes 5 inputs, but the scan has 1"):
+        ir.bind_scan(eqn, body, [], [], [X])
+
+
+def test_a_source_location_names_the_users_line():
+    summary = ir.summarize(ir.current_source_info())
+    assert summary.startswith(f"{__file__}:{inspect.currentframe().f_lineno - 1}")

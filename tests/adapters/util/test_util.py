@@ -1,4 +1,5 @@
 import collections
+import dataclasses
 import functools
 import traceback
 
@@ -6,7 +7,7 @@ import jax
 import pytest
 from jax.tree_util import keystr
 
-from jaxcompat import util
+from jaxcompat import ir, util
 from tests.helpers import load_file
 
 Point = collections.namedtuple("Point", "x y")
@@ -79,3 +80,53 @@ def test_register_exclusion_hides_a_librarys_frames(tmp_path):
     util.register_exclusion(str(library))
     assert str(library) not in files()
     assert __file__ in files()
+
+
+def test_register_exclusion_takes_a_relative_folder_and_spares_its_namesake(tmp_path, monkeypatch):
+    where = {}
+    for folder in ["mylib", "mylib_app"]:
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "code.py").write_text("def call(f):\n    return f()\n")
+        call = load_file(tmp_path / folder / "code.py")["call"]
+        where[folder] = lambda call=call: ir.summarize(call(ir.current_source_info))
+    assert "code.py" in where["mylib"]()
+    monkeypatch.chdir(tmp_path)
+    util.register_exclusion("mylib")
+    assert where["mylib"]().startswith(__file__)
+    assert "mylib_app" in where["mylib_app"]()
+
+
+def test_jaxs_frames_are_filtered_out_of_a_traceback():
+    fail = lambda: jax.tree_util.tree_map(lambda x: 1 / x, 0)
+    files = lambda tb: {frame.filename for frame in traceback.extract_tb(tb)}
+    with pytest.raises(ZeroDivisionError) as raw:
+        fail()
+    assert len(files(raw.tb)) > 1
+    assert files(util.filter_traceback(raw.tb)) == {__file__}
+    with pytest.raises(ZeroDivisionError) as filtered:
+        util.api_boundary(fail)()
+    assert files(filtered.tb) == {__file__}
+
+
+def test_flatten_axes_spreads_a_prefix():
+    tree = jax.tree.structure(((1, 2), {"a": 3}, None))
+    assert util.flatten_axes("in_axes", tree, (0, None, 1)) == [0, 0, None]
+    assert util.flatten_axes("in_axes", tree, None) == [None] * 3
+    with pytest.raises(ValueError, match="in_axes specification must be a tree prefix"):
+        util.flatten_axes("in_axes", tree, (0,))
+
+
+@pytest.mark.parametrize("fields", [(), (["weight"], ["name"])])
+def test_register_dataclass(fields):
+    @dataclasses.dataclass
+    class Layer:
+        name: str = dataclasses.field(metadata={"static": True})
+        weight: float
+
+    with pytest.raises(ValueError, match=r"must name each of \['name', 'weight'\] once"):
+        util.register_dataclass(Layer, ["weight"], [])
+    with pytest.raises(TypeError, match="needs both"):
+        util.register_dataclass(Layer, ["weight"])
+    assert util.register_dataclass(Layer, *fields) is Layer
+    layer = util.map_with_path(lambda path, x: (keystr(path), 2 * x), Layer("first", 1.0))
+    assert layer == Layer("first", (".weight", 2.0))
