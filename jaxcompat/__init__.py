@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from jaxcompat._adapters.versions import jax_version
 
 # isort: split
-from jaxcompat._adapters.features import features
+from jaxcompat._adapters.features import Features, features
 from jaxcompat._errors import (
     BatchAxisError,
     CheckError,
@@ -19,19 +19,23 @@ from jaxcompat._lazy import lazy_names as _lazy_names
 from jaxcompat._state.collect import get_values, set_values, states
 from jaxcompat._state.random_state import RandomState
 from jaxcompat._state.state import State, StaticState
-from jaxcompat._state.tracking import track_states
-from jaxcompat._tracing.stateful_function import StatefulFunction, make_jaxpr
+from jaxcompat._state.tracking import TrackedStates, track_states
 
 if _TYPE_CHECKING:
-    from jaxcompat import core, ir, rules, sharding, util
+    from jaxcompat import core, ir, legacy, rules, sharding, util
     from jaxcompat._adapters.core.runtime import JaxRuntimeError, enable_x64, get_backend
     from jaxcompat._adapters.rules.pure_callback import pure_callback
+    from jaxcompat._tracing.pure import pure
+    from jaxcompat._tracing.stateful_function import StatefulFunction, Traced, make_jaxpr
     from jaxcompat._transforms.branches import cond, ifelse, switch
     from jaxcompat._transforms.checkpoint import checkpoint, remat
     from jaxcompat._transforms.error_if import jit_error_if
     from jaxcompat._transforms.eval_shape import eval_shape
     from jaxcompat._transforms.grad import grad, value_and_grad
-    from jaxcompat._transforms.jit.jit import jit
+    from jaxcompat._transforms.jacobians import hessian, jacfwd, jacrev
+    from jaxcompat._transforms.jit.ahead_of_time import Compiled, Lowered, Staged
+    from jaxcompat._transforms.jit.jit import Jitted, jit
+    from jaxcompat._transforms.jvp_vjp import jvp, vjp
     from jaxcompat._transforms.loops.fori_loop import fori_loop
     from jaxcompat._transforms.loops.map import map
     from jaxcompat._transforms.loops.progress import ProgressBar
@@ -42,6 +46,7 @@ if _TYPE_CHECKING:
         scan,
     )
     from jaxcompat._transforms.loops.while_loop import bounded_while_loop, while_loop
+    from jaxcompat._transforms.shard_map import shard_map
     from jaxcompat._transforms.vmap.vmap import vmap
 else:
     __getattr__, __dir__ = _lazy_names(globals())
@@ -51,15 +56,22 @@ __version__ = "0.1.0"
 __all__ = [
     "BatchAxisError",
     "CheckError",
+    "Compiled",
+    "Features",
     "JaxCompatError",
     "JaxRuntimeError",
+    "Jitted",
+    "Lowered",
     "ProgressBar",
     "RandomState",
+    "Staged",
     "StaleStateWarning",
     "State",
     "StatefulFunction",
     "StaticState",
     "TraceContextError",
+    "Traced",
+    "TrackedStates",
     "UnsupportedFeatureError",
     "bounded_while_loop",
     "checkpoint",
@@ -75,24 +87,32 @@ __all__ = [
     "get_backend",
     "get_values",
     "grad",
+    "hessian",
     "ifelse",
     "ir",
+    "jacfwd",
+    "jacrev",
     "jax_version",
     "jit",
     "jit_error_if",
+    "jvp",
+    "legacy",
     "make_jaxpr",
     "map",
+    "pure",
     "pure_callback",
     "remat",
     "rules",
     "scan",
     "set_values",
+    "shard_map",
     "sharding",
     "states",
     "switch",
     "track_states",
     "util",
     "value_and_grad",
+    "vjp",
     "vmap",
     "while_loop",
 ]

@@ -33,5 +33,13 @@ class InvalidValueError(JaxCompatError, ValueError):
     """An argument has the right type and a wrong value."""
 
 
+class StateOverflowError(JaxCompatError, OverflowError):
+    """A State holds a Python integer that JAX's integers cannot."""
+
+
 class StaleStateWarning(UserWarning):
-    """A State was read under a bare JAX transform, which freezes its value."""
+    """A value is frozen, or shared, where plain Python would see it change.
+
+    The commonest cause is a State that is read under a bare `jax.jit` or `lax` loop. The program
+    may still be right, so this is no error. The message names the value and the cure.
+    """

@@ -6,20 +6,26 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
-_SUBMODULES = ("core", "ir", "rules", "sharding", "util")
+_SUBMODULES = ("core", "ir", "legacy", "rules", "sharding", "util")
 _NAMES = {
     "_adapters.rules.pure_callback": ("pure_callback",),
     "_adapters.core.runtime": ("JaxRuntimeError", "enable_x64", "get_backend"),
+    "_tracing.pure": ("pure",),
+    "_tracing.stateful_function": ("StatefulFunction", "Traced", "make_jaxpr"),
+    "_transforms.jacobians": ("hessian", "jacfwd", "jacrev"),
+    "_transforms.jit.ahead_of_time": ("Compiled", "Lowered", "Staged"),
+    "_transforms.jvp_vjp": ("jvp", "vjp"),
     "_transforms.branches": ("cond", "ifelse", "switch"),
     "_transforms.checkpoint": ("checkpoint", "remat"),
     "_transforms.error_if": ("jit_error_if",),
     "_transforms.eval_shape": ("eval_shape",),
     "_transforms.loops.fori_loop": ("fori_loop",),
     "_transforms.grad": ("grad", "value_and_grad"),
-    "_transforms.jit.jit": ("jit",),
+    "_transforms.jit.jit": ("Jitted", "jit"),
     "_transforms.loops.map": ("map",),
     "_transforms.loops.progress": ("ProgressBar",),
     "_transforms.loops.scan": ("checkpointed_for_loop", "checkpointed_scan", "for_loop", "scan"),
+    "_transforms.shard_map": ("shard_map",),
     "_transforms.vmap.vmap": ("vmap",),
     "_transforms.loops.while_loop": ("bounded_while_loop", "while_loop"),
 }

@@ -16,12 +16,12 @@ FOREIGN = f"""{SHARD_LOCAL} moveaxis register_lowering lower_fun primitive_batch
     prim_requires_devices_during_lowering"""
 MARKING = "shard_map pbroadcast pvary pcast _check_rep _check_vma"
 TRACES = "DynamicJaxprTrace thread_local_state trace_ctx eval_trace EvalTrace"
-STATE = f"{TYPEOF} {TRACES} Primitive Jaxpr ClosedJaxpr eval_jaxpr trace_context"
+STATE = f"{TYPEOF} {TRACES} Primitive Jaxpr ClosedJaxpr eval_jaxpr trace_context Tracer"
 
 # What a feature may need on some release, beyond the names that it replaces.
 NEEDS = {
     "grad": STATE,
-    "jit": STATE,
+    "jit": f"{STATE} copy_p",
     "make_jaxpr": STATE,
     "map": f"{STATE} AbstractValue mapped_aval",
     "vmap": f"{STATE} primitive_batchers",

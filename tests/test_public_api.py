@@ -1,7 +1,7 @@
 """Every exported name and signature is a promise. public_api.txt lists them.
 
-To add one, add its line. `python -m tests.test_public_api` prints the lines, and is best run on the
-oldest JAX, where the most names are our own code.
+`python -m tests.test_public_api` adds the lines that are missing, and erases none. A signature is
+pinned on a JAX where the name is our own code, which the oldest is most often.
 """
 
 import importlib
@@ -14,7 +14,10 @@ import pytest
 
 from jaxcompat._adapters.probe import is_available
 
-MODULES = ["jaxcompat"] + [f"jaxcompat.{m}" for m in ["core", "ir", "rules", "sharding", "util"]]
+MODULES = ["jaxcompat"] + [
+    f"jaxcompat.{m}" for m in ["core", "ir", "legacy", "rules", "sharding", "util"]
+]
+RETURNED = {"Compiled", "Features", "Jitted", "Lowered", "Staged", "Traced", "TrackedStates"}
 PINS = Path(__file__).with_name("public_api.txt")
 
 
@@ -41,6 +44,8 @@ def signature(obj):
         return ""
     if inspect.isclass(obj) and (issubclass(obj, Exception) or hasattr(obj, "__members__")):
         return ""
+    if inspect.isclass(obj) and obj.__name__ in RETURNED:
+        return ""  # Users are given these, and make none.
     parameters = [
         p.replace(annotation=p.empty, default=... if is_sentinel(p.default) else p.default)
         for p in inspect.signature(obj).parameters.values()
@@ -88,6 +93,18 @@ assert settings.items() <= jax.config.values.items(), "a setting was changed"
     assert done.returncode == 0, done.stderr
 
 
+def with_new_pins(pinned):
+    """On a new JAX some names are JAX's own, and have no signature of ours to pin."""
+    current = {name: pinned.get(name) or signature(obj) for name, obj in exports()}
+    return current | {name: text for name, text in pinned.items() if name not in current}
+
+
+def test_adding_pins_erases_none():
+    assert with_new_pins(pins()).items() >= {k: v for k, v in pins().items() if v}.items()
+    assert with_new_pins({})["jaxcompat.get_values"] == "(tree)"
+    assert with_new_pins({"jaxcompat.gone": "(x)"})["jaxcompat.gone"] == "(x)"
+
+
 if __name__ == "__main__":
-    for name, obj in exports():
-        print(name + signature(obj))
+    lines = (f"{name}{text}\n" for name, text in with_new_pins(pins()).items())
+    PINS.write_text("".join(lines), encoding="utf-8")

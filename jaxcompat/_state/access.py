@@ -2,21 +2,35 @@
 
 from __future__ import annotations
 
+import itertools
 import warnings
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from jax.tree_util import tree_flatten, treedef_is_leaf
+from jax.tree_util import treedef_is_leaf
 
-from jaxcompat._adapters.core.types import Tracer
 from jaxcompat._adapters.engine.avals import aval_or_none
+from jaxcompat._adapters.engine.callers import in_callback
 from jaxcompat._adapters.engine.running_traces import current_trace, is_tracing, staging_trace
-from jaxcompat._errors import StaleStateWarning
+from jaxcompat._errors import StaleStateWarning, TraceContextError
 from jaxcompat._state import salt
-from jaxcompat._state.arrays import as_array
+from jaxcompat._state.arrays import as_array, flatten_value, holds_tracer
 from jaxcompat._state.cell import UNSET, Cell, user_frame
-from jaxcompat._state.frames import Frame, Level, Slot, lost_write, thread
+from jaxcompat._state.frames import Frame, Level, Loan, Pending, Slot, lost_write, thread
+
+
+class Flight:
+    """One run of a compiled program."""
+
+    def __init__(self, touched: Container[Cell], written: Container[Cell]) -> None:
+        self.touched, self.written = touched, written
+        self.errors: list[Exception] = []  # What callbacks raised meanwhile.
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, StaleStateWarning, stacklevel=user_frame()[1])
 
 
 def adopt(cell: Cell, value: Any) -> None:
@@ -26,12 +40,18 @@ def adopt(cell: Cell, value: Any) -> None:
     thread.top.adopt(cell, value)
 
 
+in_flight: list[Flight] = []
+"""The compiled programs that are running, in any thread, and that may call back into Python."""
+
+
 def read(cell: Cell) -> Any:
-    if thread.quiet and not is_tracing() and (value := cell.value) is not UNSET:
+    if thread.quiet and not in_flight and not is_tracing() and (value := cell.value) is not UNSET:
         return value
     level, trace = thread.top, current_trace()
     if level.loans:
         _settle(level, trace)
+    if in_flight and in_callback():
+        _check_in_callback([cell], is_write=False)
     value = level.load(cell)
     if level is level.tracing and trace == level.tracing.home:
         return value
@@ -55,7 +75,48 @@ def check_writable(cells: Sequence[Cell]) -> None:
 def write(cells: Sequence[Cell], values: Sequence[Any], split: Container[Cell] = ()) -> None:
     """Write every cell or none. Those in `split` hold keys that were advanced, not replaced."""
     check_writable(cells)
+    if in_flight and in_callback():
+        _check_in_callback(cells, is_write=True)
     thread.top.store(cells, values, split)
+
+
+@contextmanager
+def writes_pending(cells: Container[Cell], on_read: Callable[[], None]) -> Iterator[None]:
+    """Surrounds JAX's work on a function that has ended, and whose writes are not yet made."""
+    level = thread.top
+    previous = level.pending
+    try:
+        level.pending = Pending(cells, on_read)
+        thread.refresh()
+        yield
+    finally:
+        level.pending = previous
+        thread.refresh()
+
+
+def _check_in_callback(cells: Sequence[Cell], is_write: bool) -> None:
+    """A running program has already read its States, and writes them only when it ends."""
+    cure = "Return the value from the callback, and write it in the function."
+    for flight, cell in itertools.product(in_flight.copy(), cells):
+        try:
+            if cell in flight.written and is_write:
+                raise TraceContextError(
+                    f"{cell.label} was written in a callback of a compiled function that writes "
+                    f"it too, which would lose one of the writes. {cure}"
+                )
+            if cell in flight.written:
+                warn(
+                    f"{cell.label} was read in a callback of a compiled function that writes it, "
+                    "and so has its value from before the call. Pass the value as an argument."
+                )
+            elif cell in flight.touched and is_write:
+                warn(
+                    f"{cell.label} was written in a callback of a compiled function that reads "
+                    f"it, and that will not see the write in this call. {cure}"
+                )
+        except (TraceContextError, StaleStateWarning) as error:
+            flight.errors.append(error)
+            raise
 
 
 def _settle(level: Level, trace: object) -> None:
@@ -74,14 +135,15 @@ def _lend(level: Level, cell: Cell, value: Any) -> Any:
         if loan.is_edited():
             del level.loans[cell]
             raise lost_write(cell, "edited in place")
-        if not loan.differs_from(value):
+        if not loan.original.differs_from(value):
             return loan.value
-    leaves, tree = tree_flatten(value)
+    originals, tree = flatten_value(cell, value)
     # `+=` would change a NumPy array before the write could be refused.
-    leaves = [as_array(x) if _is_numeric_numpy(x) else x for x in leaves]
+    leaves = [as_array(x) if _is_numeric_numpy(x) else x for x in originals]
     if treedef_is_leaf(tree) and (leaves or cell.is_static or value is None):
         return leaves[0] if leaves else value
-    loan = level.loans[cell] = Slot(leaves, tree)
+    loan = level.loans[cell] = Loan(leaves, tree)
+    loan.original = Slot(originals, tree)
     thread.quiet = False
     return loan.value
 
@@ -95,19 +157,17 @@ def _mind_jax_caches(level: Level, cell: Cell, value: Any) -> None:
     stager = staging_trace()
     if stager is None or stager == cell.stager:
         return
-    if level.tracing is not None:
-        if stager != level.tracing.home:
-            salt.renew(stager)
-    elif not (isinstance(level, Frame) and _is_traced(value)):
-        warnings.warn(
+    holder = level.holder(cell)
+    if holder is not None and stager == holder.stager:
+        return
+    cell.in_jax_cache |= not salt.is_on()
+    salt.note_read()
+    if holder is not None:
+        salt.renew(stager)
+    # A concrete value can end up in compiled code, which JAX finds again without tracing.
+    if level.tracing is None and not (isinstance(level, Frame) and holds_tracer(value)):
+        warn(
             f"{cell.label} was read inside a bare jax.jit or lax loop, which freezes its value: "
             "later writes will not be seen there. Use jaxcompat.jit, scan or cond in its place, "
-            "or pass the value in as an argument.",
-            StaleStateWarning,
-            stacklevel=user_frame()[1],
+            "or pass the value in as an argument."
         )
-
-
-def _is_traced(value: Any) -> bool:
-    """JAX refuses a cached jaxpr whose tracer has ended, so such a value cannot go stale."""
-    return any(isinstance(leaf, Tracer) for leaf in tree_flatten(value)[0])

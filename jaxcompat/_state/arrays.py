@@ -7,15 +7,33 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.tree_util import tree_map
+import numpy as np
+from jax.tree_util import tree_flatten, tree_map
 
-from jaxcompat._adapters.engine.avals import aval_or_none
-from jaxcompat._errors import InvalidTypeError
+from jaxcompat._adapters.core.types import Tracer
+from jaxcompat._adapters.engine.avals import aval_or_none, is_reference
+from jaxcompat._errors import InvalidTypeError, InvalidValueError, StateOverflowError
 from jaxcompat._state.cell import Cell
 
 
+def flatten_value(cell: Cell, value: Any) -> tuple[list[Any], Any]:
+    try:
+        return tree_flatten(value)
+    except (TypeError, ValueError) as error:
+        raise InvalidValueError(
+            f"{cell.label} holds a value that is no valid pytree: {error} Give each dict keys "
+            "of one type."
+        ) from None
+
+
 def leaf_avals(cell: Cell, leaves: Sequence[Any]) -> list[Any]:
-    avals = list(map(aval_or_none, leaves))
+    try:
+        avals = list(map(aval_or_none, leaves))
+    except OverflowError as error:
+        raise StateOverflowError(
+            f"{cell.label} holds a number that is too large for JAX: {error} Turn on x64, or "
+            "hold it in a StaticState."
+        ) from None
     for index, aval in enumerate(avals):
         if aval is None:
             leaf = leaves[index]
@@ -24,7 +42,27 @@ def leaf_avals(cell: Cell, leaves: Sequence[Any]) -> list[Any]:
                 "array. A State holds a pytree of arrays and numbers: put other values in a "
                 "StaticState."
             )
+        if is_reference(aval):
+            raise InvalidTypeError(
+                f"{cell.label} holds a JAX Ref. A State is already mutable: give it the array, "
+                "`ref[...]`, or keep the Ref outside the State."
+            )
     return avals
+
+
+ValueType = tuple[Any, list[Any]]
+"""A value's tree structure and the types of its leaves."""
+
+
+def type_of(cell: Cell, value: Any) -> ValueType:
+    leaves, tree = flatten_value(cell, value)
+    return tree, leaf_avals(cell, leaves)
+
+
+def is_same_type(one: ValueType, other: ValueType) -> bool:
+    """Weak types may differ, as they may in JAX."""
+    shapes = [[(aval.shape, aval.dtype) for aval in avals] for _, avals in (one, other)]
+    return bool(one[0] == other[0] and shapes[0] == shapes[1])
 
 
 # `isinstance(x, jax.Array)` is slow, so the classes that have passed it are remembered.
@@ -55,3 +93,29 @@ def as_arrays(tree: Any) -> Any:
 def new_containers(tree: Any) -> Any:
     """The same leaves, where an edit in place to `tree` cannot reach them."""
     return tree_map(lambda leaf: leaf, tree)
+
+
+def snapshot(tree: Any) -> Any:
+    """The same values, where no edit in place can reach them. Only NumPy's arrays are mutable."""
+    return tree_map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, tree)
+
+
+def holds_tracer(tree: Any) -> bool:
+    return any(isinstance(leaf, Tracer) for leaf in tree_flatten(tree)[0])
+
+
+class _Shown(str):
+    __repr__ = str.__str__
+
+
+def show_type(value_type: tuple[Any, Sequence[Any]]) -> str:
+    """A structure and its leaves, or their types, as in `{'n': int32[], 'w': float32[3]}`."""
+    tree, leaves = value_type
+    shown = [
+        _Shown(f"{x.dtype}[{','.join(map(str, x.shape))}]" if hasattr(x, "dtype") else repr(x))
+        for x in leaves
+    ]
+    try:
+        return repr(tree.unflatten(shown))
+    except Exception:  # A pytree class may insist on real arrays.
+        return f"{tree} of {shown}"

@@ -14,7 +14,7 @@ from jaxcompat._adapters.engine.running_traces import Token
 PACKAGE = os.path.join(sys.modules["jaxcompat"].__path__[0], "")
 
 UNSET: Any = object()
-"""The value of a cell made under one of our transforms: the real one lives in that frame."""
+"""The value of a cell made under a transform: the real one lasts only as long as that does."""
 
 
 class Label(NamedTuple):
@@ -31,7 +31,17 @@ class Label(NamedTuple):
 
 
 class Cell:
-    __slots__ = ("home", "is_random", "is_static", "label", "owner", "stager", "value")
+    __slots__ = (
+        "home",
+        "in_jax_cache",
+        "is_random",
+        "is_static",
+        "label",
+        "owner",
+        "stager",
+        "traced",
+        "value",
+    )
 
     def __init__(self, owner: object, label: Label, *, is_static: bool, is_random: bool) -> None:
         self.value: Any = UNSET
@@ -42,6 +52,9 @@ class Cell:
         # The innermost transform, and the innermost staging one, when the State was made.
         self.home: Token = None
         self.stager: Token = None
+        # The value, while it holds tracers of the bare transform that the State was made under.
+        self.traced: Any = UNSET
+        self.in_jax_cache = False  # Whether a bare `jit` or loop has read it with no salt.
 
 
 _set_value = vars(Cell)["value"].__set__
@@ -55,6 +68,12 @@ def assign(cells: Iterable[Cell], values: Iterable[Any]) -> None:
 def user_frame() -> tuple[FrameType, int]:
     """The innermost frame outside this package, and its `stacklevel` for our caller."""
     frame, level = sys._getframe(1), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(PACKAGE):
+    while frame.f_back is not None and _is_ours(frame):
         frame, level = frame.f_back, level + 1
     return frame, level
+
+
+def _is_ours(frame: FrameType) -> bool:
+    """JAX's wrapper that filters tracebacks sits between our own frames."""
+    code = frame.f_code
+    return code.co_filename.startswith(PACKAGE) or "__tracebackhide__" in code.co_varnames

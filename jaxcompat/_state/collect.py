@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload
 
 from jax.tree_util import tree_flatten
 
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
-from jaxcompat._state.arrays import new_containers
+from jaxcompat._state.arrays import is_same_type, show_type, snapshot, type_of
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.state import State, StateBase
 from jaxcompat._state.walking import walk
@@ -19,17 +20,34 @@ S = TypeVar("S", bound=StateBase[Any])
 @overload
 def states(obj: object) -> dict[str, State[Any]]: ...
 @overload
-def states(obj: object, kind: type[S] | tuple[type[S], ...]) -> dict[str, S]: ...
+def states(obj: object, kind: type[S] | tuple[type[S], ...]) -> dict[str, S]: ...  # type: ignore[overload-overlap]
+@overload
+def states(obj: object, kind: Callable[[State[Any]], object]) -> dict[str, State[Any]]: ...
 def states(obj: object, kind: Any = State) -> dict[str, Any]:
-    """Every State of this kind inside `obj`, once each, under a path such as `"layers.0.w"`."""
-    kinds = kind if isinstance(kind, tuple) else (kind,)
+    """Gather the States inside any object.
+
+    It looks into attributes, containers, bound methods and transformed functions.
+
+    Args:
+        obj: A model, or anything that holds models.
+        kind: A class of State, `StaticState`, a tuple of them, or a predicate on a `State`.
+
+    Returns:
+        Each State once, under its first path, such as `"layers.0.w"`.
+
+    Raises:
+        TypeError: If `kind` is none of those.
+    """
+    is_predicate = callable(kind) and not isinstance(kind, type)
+    kinds = (State,) if is_predicate else kind if isinstance(kind, tuple) else (kind,)
     if not all(isinstance(k, type) and issubclass(k, StateBase) for k in kinds):
         raise InvalidTypeError(
-            f"kind must be State, StaticState, a subclass or a tuple of them, and got {kind!r}."
+            "kind must be State, StaticState, a subclass, a tuple of them or a predicate, and "
+            f"got {kind!r}."
         )
     found: dict[str, Any] = {}
     for keys, state in walk(obj):
-        if isinstance(state, kinds):
+        if isinstance(state, kinds) and (not is_predicate or kind(state)):
             path = ".".join(map(str, keys))
             while path in found:  # The keys 1 and "1" print alike.
                 path += "'"
@@ -53,23 +71,62 @@ def cells_of(tree: Any, what: str) -> list[Cell]:
     return list(dict.fromkeys(state._cell for state in flatten_states(tree, what, State)[0]))
 
 
-def get_values(tree: Any) -> Any:
-    """The same pytree with each State replaced by its value, in containers of its own."""
+def get_values(tree: object) -> Any:
+    """Take a snapshot of a pytree of States.
+
+    Args:
+        tree: A State or a pytree of them, such as `states(model)`.
+
+    Returns:
+        The same pytree with each State's stored value in its place. Like the transforms, it runs
+        no `value` property of a subclass. No later edit of a State changes the result.
+
+    Raises:
+        TypeError: If a leaf is not a State.
+    """
     leaves, structure = flatten_states(tree, "The argument of get_values")
-    values = [s.value if s._is_static else new_containers(s.value) for s in leaves]
+    values = [s._held_value() if s._is_static else snapshot(s._held_value()) for s in leaves]
     return structure.unflatten(values)
 
 
-def set_values(tree: Any, values: Any) -> None:
-    """Give each State the value at its place in `values`. All are set, or none."""
+def set_values(tree: object, values: object, *, strict: bool = False) -> None:
+    """Give each State the value at its place in `values`. All are set, or none.
+
+    Args:
+        tree: A State or a pytree of them.
+        values: What `get_values(tree)` gives, or a pytree with that outline.
+        strict: Refuse a value whose structure, shapes or dtypes are not the State's present ones.
+
+    Raises:
+        TypeError: If a leaf of `tree` is not a State, or `strict` refuses a value.
+        ValueError: If `values` has another outline.
+    """
     leaves, structure = flatten_states(tree, "The first argument of set_values")
+    cells = [state._cell for state in leaves]
+    boxed = list(map(snapshot, boxed_values(leaves, structure, values, "set_values")))
+    for cell, value in zip(cells, boxed, strict=True) if strict else ():
+        if not cell.is_static:
+            now, given = (type_of(cell, x) for x in (access.read(cell), value))
+            if not is_same_type(now, given):
+                raise InvalidTypeError(
+                    f"{cell.label} is {show_type(now)}, and was given {show_type(given)}. Cast or "
+                    "reshape the value, or leave out strict=True."
+                )
+    access.write(cells, boxed)
+
+
+def boxed_values(leaves: Sequence[Any], structure: Any, values: object, what: str) -> list[Any]:
+    """What the cell of each State would hold, from values with the outline of those States."""
+    matched = matched_values(leaves, structure, values, what)
+    return [state._boxed(value) for state, value in zip(leaves, matched, strict=True)]
+
+
+def matched_values(leaves: Sequence[Any], structure: Any, values: object, what: str) -> list[Any]:
     try:
-        matched = structure.flatten_up_to(values)
+        return list(structure.flatten_up_to(values))
     except (ValueError, TypeError) as error:
+        names = [state._cell.label for state in leaves[:3]]
         raise InvalidValueError(
-            f"set_values needs one value for each of the {len(leaves)} States, in the same "
-            f"structure: {error}"
+            f"{what} needs one value for each of the {len(leaves)} States, in the same "
+            f"structure. They begin with {names}. {error}"
         ) from None
-    boxed = [state._boxed(value) for state, value in zip(leaves, matched, strict=True)]
-    # Containers are copied, or a later edit in place would reach the caller's snapshot.
-    access.write([state._cell for state in leaves], list(map(new_containers, boxed)))

@@ -8,17 +8,31 @@ the thread's root, which reads and writes the cells themselves.
 
 from __future__ import annotations
 
-import gc
+import contextlib
 import operator
 import threading
-from collections.abc import Callable, Container, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Container, Sequence
+from typing import Any, NamedTuple, TypeVar
 
-from jax.tree_util import tree_flatten, tree_leaves
+from jax.tree_util import tree_flatten
 
-from jaxcompat._adapters.engine.running_traces import Token, current_trace
+from jaxcompat._adapters.engine.callers import innermost_transform
+from jaxcompat._adapters.engine.running_traces import (
+    Token,
+    current_trace,
+    is_tracing,
+    staging_trace,
+)
 from jaxcompat._errors import TraceContextError
-from jaxcompat._state.arrays import are_arrays, array_types, as_array, leaf_avals
+from jaxcompat._state import salt
+from jaxcompat._state.arrays import (
+    are_arrays,
+    array_types,
+    as_array,
+    flatten_value,
+    holds_tracer,
+    leaf_avals,
+)
 from jaxcompat._state.cell import UNSET, Cell, assign
 
 F = TypeVar("F", bound="Frame")
@@ -55,12 +69,36 @@ class Slot:
         return self.split and not self.assigned
 
 
+class Loan(Slot):
+    """A copy of a State's containers, handed to code under a bare transform."""
+
+    __slots__ = ("original",)
+    original: Slot
+
+
 def outlived(cell: Cell) -> TraceContextError:
     return TraceContextError(
         f"{cell.label} was made inside a transformed function and outlives it, so its value "
         "would be lost. Make it before the call (run the function once, untransformed, to build "
-        "such States), or keep no reference to it."
+        "such States), return it from jaxcompat's jit, vmap or eval_shape, or keep no reference "
+        "to it."
     )
+
+
+def late_use(cell: Cell) -> TraceContextError:
+    return TraceContextError(
+        f"{cell.label} is used in the rule of a custom derivative, and is also written by the "
+        "function that is being differentiated. JAX runs the rule later, when the State's value "
+        "at the call is gone. Read the State outside, and pass its value as an argument of the "
+        "function that has the rule."
+    )
+
+
+class Pending(NamedTuple):
+    """Writes that are on their way through JAX. Only a custom derivative's rule can run now."""
+
+    cells: Container[Cell]
+    on_read: Callable[[], None]
 
 
 class Level:
@@ -70,21 +108,31 @@ class Level:
         self.home: Token = None  # The JAX transform that this level began under.
         self.tracing: Frame | None = None  # The innermost frame that is building a jaxpr.
         self.trackers: list[Callable[[Cell, bool], None]] = []
-        self.loans: dict[Cell, Slot] = {}  # Containers that were read under a bare transform.
+        self.loans: dict[Cell, Loan] = {}  # Containers that were read under a bare transform.
+        self.pending: Pending | None = None
 
     def peek(self, cell: Cell) -> Any:
         """The value, without counting as a touch."""
-        if cell.value is UNSET:
+        if cell.value is not UNSET:
+            return cell.value
+        if cell.traced is UNSET or not is_tracing():
             raise outlived(cell)
-        return cell.value
+        return cell.traced
 
     def load(self, cell: Cell) -> Any:
+        if self.pending is not None:
+            if cell in self.pending.cells:
+                raise late_use(cell)
+            self.pending.on_read()
         value = self._load(cell)
         for notify in self.trackers:
             notify(cell, False)
         return value
 
     def store(self, cells: Sequence[Cell], values: Sequence[Any], split: Container[Cell]) -> None:
+        for cell in cells if self.pending else ():
+            if self.pending and cell in self.pending.cells:
+                raise late_use(cell)
         self._store(cells, values, split)
         for notify in self.trackers:
             for cell in cells:
@@ -92,7 +140,14 @@ class Level:
 
     def adopt(self, cell: Cell, value: Any) -> None:
         """Take in a new State."""
-        cell.value = value
+        self._store((cell,), (value,), ())
+
+    def holder(self, cell: Cell) -> Frame | None:
+        """The frame that gave the cell its present value. None if the value is the cell's own."""
+        return None
+
+    def note_backward_reads(self, cells: Collection[Cell]) -> None:
+        """The backward rule of a custom derivative will read these cells."""
 
     def is_home(self, cell: Cell, trace: Token) -> bool:
         """Whether `trace` is no transform that began after this level took in the cell."""
@@ -110,12 +165,32 @@ class Level:
 
     def _store(self, cells: Sequence[Cell], values: Sequence[Any], split: Container[Cell]) -> None:
         assign(cells, values)
+        for cell, value in zip(cells, values, strict=True):
+            if cell.is_static:
+                if (owner := cell.owner()) is not None:
+                    owner._static_box = value.strong()
+                    cell.value = value.weak()
+            elif cell.home is not None:
+                cell.traced = UNSET
+                if is_tracing() and holds_tracer(value):
+                    cell.traced, cell.value = value, UNSET
+
+
+_OR_PURE = "or wrap the function with jaxcompat.pure."
+_REPLACEMENTS = {
+    None: f"Use jaxcompat.scan, cond, jit, grad or vmap in its place, {_OR_PURE}",
+    "jvp": f"Use jaxcompat.jvp, jacfwd or hessian in its place, {_OR_PURE}",
+    "pmap": f"Use jaxcompat.shard_map in its place, {_OR_PURE}",
+    "shard_map": f"Use jaxcompat.shard_map in its place, {_OR_PURE}",
+    "custom derivative": "Return the value from the function that has the custom derivative, "
+    "and write it outside.",
+}
 
 
 def lost_write(cell: Cell, how: str = "written") -> TraceContextError:
     return TraceContextError(
         f"{cell.label} was {how} inside a bare JAX transform, which would lose the write. "
-        "Use jaxcompat.scan, cond, jit, grad or vmap in its place."
+        + _REPLACEMENTS.get(innermost_transform(), _REPLACEMENTS[None])
     )
 
 
@@ -127,16 +202,22 @@ class Frame(Level):
         self.parent: Level = thread.top
         self.tracing = self.parent.tracing
         self.home = current_trace()
+        self.stager = staging_trace()  # The jaxpr that its values belong to, if any.
         self._peek_outside: Callable[[Cell], Any] = self.parent.peek
         self.slots: dict[Cell, Slot] = {}  # In order of first touch.
         self.made: dict[Cell, Slot] = {}
+        self._presets: set[Cell] = set()
+        self.read_backward: set[Cell] = set()
         self.on_exit: list[Callable[[], None]] = []
 
     def run(self: F, body: Callable[[F], Any]) -> Any:
         """Call `body(self)` with this frame on top."""
         try:
             thread.top, thread.quiet = self, False
-            return body(self)
+            # A salt must outlast the bare transform that caused it, which may be around this frame.
+            ends_salt = self.parent is thread.root or self.tracing is self
+            with salt.scope() if ends_salt else contextlib.nullcontext():
+                return body(self)
         finally:
             thread.top = self.parent
             thread.refresh()
@@ -150,14 +231,17 @@ class Frame(Level):
         value = self.parent.load(cell)
         if type(value) in array_types:
             return Slot([value], _LEAF)
-        leaves, tree = tree_flatten(value)
+        leaves, tree = flatten_value(cell, value)
         if not are_arrays(leaves):
             leaf_avals(cell, leaves)
             leaves = list(map(as_array, leaves))
         return Slot(leaves, tree)
 
     def preset(self, cell: Cell, value: Any) -> None:
-        self.slots[cell] = Slot(*tree_flatten(value))
+        self.slots[cell] = Slot(*flatten_value(cell, value))
+        self._presets.add(cell)
+        if cell.in_jax_cache:
+            salt.turn_on()
 
     def slot(self, cell: Cell) -> Slot:
         slot = self.slots.get(cell) or self.made.get(cell)
@@ -168,11 +252,10 @@ class Frame(Level):
     def finish(self) -> dict[Cell, Slot]:
         """Check that nothing is about to be lost, and return the slots that were written."""
         self.settle_loans()
-        self._refuse_survivors()
         written = {cell: slot for cell, slot in self.slots.items() if slot.is_written()}
         for cell, slot in written.items():
-            if type(slot.value) not in array_types and not are_arrays(tree_leaves(slot.value)):
-                leaf_avals(cell, tree_leaves(slot.value))
+            if type(slot.value) not in array_types:
+                leaf_avals(cell, flatten_value(cell, slot.value)[0])
         return written
 
     def peek(self, cell: Cell) -> Any:
@@ -182,6 +265,17 @@ class Frame(Level):
     def adopt(self, cell: Cell, value: Any) -> None:
         slot = self.made[cell] = Slot(*tree_flatten(None))
         slot.value = value
+
+    def holder(self, cell: Cell) -> Frame | None:
+        if self.tracing is self or cell in self._presets or cell in self.made:
+            return self
+        slot = self.slots.get(cell)
+        return self if slot is not None and slot.is_written() else self.parent.holder(cell)
+
+    def note_backward_reads(self, cells: Collection[Cell]) -> None:
+        self.read_backward.update(cells)
+        if self.tracing is not self:
+            self.parent.note_backward_reads(cells)
 
     def is_home(self, cell: Cell, trace: Token) -> bool:
         return trace == self.home or (cell in self.made and trace == cell.home)
@@ -197,16 +291,8 @@ class Frame(Level):
                 slot.split = True
             else:
                 slot.assigned = True
-
-    def _refuse_survivors(self) -> None:
-        # A temporary that is part of a cycle is not gone until it has been collected.
-        for generation in (0, 1, 2, None):
-            survivor = next((cell for cell in self.made if cell.owner() is not None), None)
-            if survivor is None:
-                return
-            if generation is None:
-                raise outlived(survivor)
-            gc.collect(generation)
+            if cell.in_jax_cache:
+                salt.turn_on()
 
 
 class _Thread(threading.local):
@@ -215,7 +301,8 @@ class _Thread(threading.local):
         self.quiet = True  # Whether cells may be used directly, as far as our own tracing goes.
 
     def refresh(self) -> None:
-        self.quiet = self.top is self.root and not (self.root.trackers or self.root.loans)
+        root = self.root
+        self.quiet = self.top is root and not (root.trackers or root.loans or root.pending)
 
 
 thread = _Thread()

@@ -3,29 +3,42 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
+from jax.typing import ArrayLike
 
 from jaxcompat._adapters.engine.avals import aval_or_none
-from jaxcompat._adapters.engine.random_keys import is_key
+from jaxcompat._adapters.engine.random_keys import is_abstract_key, is_key
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
 from jaxcompat._state.state import State
 
 
 class RandomState(State[jax.Array]):
-    """A State holding a typed key. Under `vmap` each lane draws its own numbers from it."""
+    """A State holding a typed key, from which `split_key` draws new ones.
+
+    Each lane of a `vmap`, and each shard of a `shard_map`, draws its own numbers from it.
+
+    Args:
+        seed_or_key: An integer seed, a typed or raw key, or the shape of a typed key.
+        name: What errors call it, beside the line that made it.
+
+    Raises:
+        TypeError: For anything else.
+    """
 
     __module__ = "jaxcompat"
     _is_random = True
 
-    def __init__(self, seed_or_key: Any, *, name: str | None = None) -> None:
-        super().__init__(seed_or_key, name=name)
+    def __init__(
+        self, seed_or_key: ArrayLike | jax.ShapeDtypeStruct, *, name: str | None = None
+    ) -> None:
+        super().__init__(cast(jax.Array, seed_or_key), name=name)
 
     def _boxed(self, value: Any) -> Any:
-        if is_key(value):
+        if is_key(value) or is_abstract_key(value):
             return value
         if type(value) is int:
             return jax.random.key(value)
@@ -40,9 +53,9 @@ class RandomState(State[jax.Array]):
             f"{type(value).__name__ if aval is None else aval.str_short()}."
         )
 
-    def set_key(self, key: Any) -> None:
+    def set_key(self, key: ArrayLike) -> None:
         """Replace the key by another key, or by the key of a seed."""
-        self.value = key
+        self.value = cast(jax.Array, key)
 
     def split_key(self, n: int | None = None) -> jax.Array:
         """Advance the key, and return a new one, or an array of `n`."""

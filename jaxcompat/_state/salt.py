@@ -1,9 +1,13 @@
-"""Keep JAX from reusing the jaxpr of a bare transform that read a State during our tracing.
+"""Keep JAX from reusing the jaxpr of a bare transform that read a State.
 
 JAX caches the body of a bare `lax.scan` or `jax.jit` by function, with whatever it closed over.
 Met again after a write it would give the old value, and in a later trace a dead tracer. So each
-such read changes a number that is part of JAX's cache keys, for as long as we are tracing.
-Programs that make no such read never change it.
+such read under our transforms puts a new number, the salt, into this thread's cache keys, which
+leaves the entry out of reach. A process that makes no such read never has a salt.
+
+JAX chose the key before the read. If that key had no salt, any eager call could still find the
+entry, so JAX's traces are dropped when our transform ends. Later transforms are salted from the
+start, and so that happens about once for a model.
 """
 
 from __future__ import annotations
@@ -14,51 +18,84 @@ from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from jaxcompat._adapters.engine.running_traces import Token
-from jaxcompat._adapters.engine.trace_caches import salt_caches, trace_settings
+from jaxcompat._adapters.engine.trace_caches import forget_traces, salt_caches, trace_settings
 
 _numbers = itertools.count(1)
-_latest = 0
+_first_reader: int | None = None  # The thread that made the first such read in this process.
 
 
 class _Thread(threading.local):
-    scope: ExitStack | None = None
-    salted = False
+    context: ExitStack | None = None  # Set while the salt is in force.
+    number = 0  # No cache entry under this number has read a State.
     reader: Token = None
+    must_forget = False
 
 
 _thread = _Thread()
 
 
+def is_needed() -> bool:
+    return _first_reader is not None
+
+
+def began_elsewhere() -> bool:
+    return _first_reader not in (None, threading.get_ident())
+
+
+def is_on() -> bool:
+    return _thread.context is not None
+
+
+def note_read() -> None:
+    """JAX may now hold a trace with a State's value in it."""
+    global _first_reader
+    _first_reader = _first_reader or threading.get_ident()
+
+
 @contextmanager
 def scope() -> Iterator[None]:
-    """Surrounds our outermost trace."""
+    """A salt that is turned on in this context is turned off at its end."""
+    was_on = is_on()
     try:
-        with ExitStack() as _thread.scope:
-            if _latest:
-                _apply(_latest)
-            yield
+        yield
     finally:
-        _thread.scope, _thread.salted, _thread.reader = None, False, None
+        if not was_on and is_on():
+            _turn_off()
+            must_forget, _thread.must_forget, _thread.reader = _thread.must_forget, False, None
+            if must_forget:
+                forget_traces()
+
+
+def turn_on() -> None:
+    if not is_on():
+        _thread.number = _thread.number or next(_numbers)
+        context = ExitStack()
+        context.enter_context(salt_caches(_thread.number))
+        _thread.context = context
+
+
+def _turn_off() -> None:
+    context, _thread.context = _thread.context, None
+    if context is not None:
+        context.close()
 
 
 def renew(reader: Token) -> None:
-    """JAX chose the cache key before `reader` began, so a new number puts it out of reach."""
-    global _latest
+    """Put the trace that `reader` is making out of reach."""
     if reader != _thread.reader:
-        _thread.reader = reader
-        _latest = number = next(_numbers)
-        _apply(number)
-
-
-def _apply(number: int) -> None:
-    assert _thread.scope is not None
-    _thread.scope.enter_context(salt_caches(number))
-    _thread.salted = True
+        note_read()
+        _thread.must_forget |= not is_on()
+        _turn_off()
+        _thread.reader, _thread.number = reader, next(_numbers)
+        turn_on()
 
 
 def unsalted_settings() -> Hashable:
     """JAX's trace-time settings, for our own caches, which track States and need no salt."""
-    if not _thread.salted:
+    if not is_on():
         return trace_settings()
-    with salt_caches(0):
+    _turn_off()
+    try:
         return trace_settings()
+    finally:
+        turn_on()

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 from typing import Any, ClassVar, Generic, TypeVar
 
+from jax.tree_util import tree_flatten
+
 from jaxcompat._errors import InvalidTypeError, TraceContextError
 from jaxcompat._state import access, storage
-from jaxcompat._state.arrays import new_containers
+from jaxcompat._state.arrays import new_containers, show_type
 from jaxcompat._state.cell import Cell, Label, user_frame
 from jaxcompat._state.frames import thread
-from jaxcompat._state.static_values import Static, checked_key
+from jaxcompat._state.static_values import Static
 from jaxcompat._state.walking import Holder, attributes
 
 T = TypeVar("T")
@@ -59,7 +62,7 @@ class StateBase(Holder, Generic[T]):
 
     def __repr__(self) -> str:
         try:
-            shown = repr(thread.top.peek(self._cell))
+            shown = _shown(thread.top.peek(self._cell))
         except TraceContextError:
             shown = "<lost with its trace>"
         name = "" if self.name is None else f", name={self.name!r}"
@@ -97,6 +100,19 @@ class StateBase(Holder, Generic[T]):
         self._become(*storage.fields(record))
 
 
+_MOST_SHOWN = 64  # Numbers. A State with more shows only its type.
+
+
+def _shown(value: Any) -> str:
+    try:
+        leaves, tree = tree_flatten(value)
+    except (TypeError, ValueError):
+        return repr(value)
+    if sum(getattr(leaf, "size", 1) for leaf in leaves) <= _MOST_SHOWN:
+        return repr(value)
+    return show_type((tree, leaves))
+
+
 def _birthplace(state: object) -> tuple[str, int]:
     """The line that made the State, passing over the constructors of its own classes."""
     frame, _ = user_frame()
@@ -111,21 +127,47 @@ def _birthplace(state: object) -> tuple[str, int]:
 class State(StateBase[T]):
     """A pytree of arrays that transformed functions may read and write, as `.value`.
 
-    Subclass it to mark kinds of state, and select them with `states(model, kind)`.
+    States are compared by identity, and go by reference wherever they are passed. Subclass it to
+    mark kinds of state, and select them with `states(model, kind)`.
+
+    Args:
+        value: Any pytree of arrays and numbers.
+        name: What errors call it, beside the line that made it.
+
+    Raises:
+        TraceContextError: When `.value` is set under one of JAX's own transforms.
     """
 
     __module__ = "jaxcompat"  # Pickles name the class by this, so it must never move.
 
 
 class StaticState(StateBase[T]):
-    """A hashable Python value, such as a training flag. What read it is traced for each value."""
+    """A hashable Python value, such as a training flag, as `.value`.
+
+    A function that reads it is traced once for each value, and may branch on it in Python.
+
+    Args:
+        value: Anything hashable, or a model. `1`, `1.0` and `True` count as different.
+        name: What errors call it, beside the line that made it.
+
+    Raises:
+        TypeError: If the value is not hashable.
+    """
 
     __module__ = "jaxcompat"
     _is_static = True
 
     def _boxed(self, value: Any) -> Static:
-        what = f"The value of {self._cell.label}"
-        return Static(value, checked_key(value, [], what, "Put arrays in a State."))
+        return Static.of(value, f"The value of {self._cell.label}")
+
+    def __bool__(self) -> bool:
+        with contextlib.suppress(TraceContextError):
+            if not thread.top.peek(self._cell).value:
+                access.warn(
+                    f"{self._cell.label} holds a false value, and was itself used as a condition, "
+                    "which is always true. Test its .value, or compare it with None."
+                )
+        return True
 
     def _unboxed(self, held: Static) -> Any:
         return held.value

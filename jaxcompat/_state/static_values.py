@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import enum
+import weakref
 from collections.abc import Hashable
 from types import MethodType
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
@@ -64,15 +65,45 @@ def checked_key(value: Any, referents: list[object], what: object, cure: str) ->
         ) from None
 
 
+class _Contents(NamedTuple):
+    value: Any
+    referents: tuple[object, ...]
+
+
 @jax.tree_util.register_static
 class Static:
     """The value of a StaticState, as a pytree with no leaves, so that it travels as others do."""
 
-    __slots__ = ("key", "value")
+    __slots__ = ("__weakref__", "_contents", "key")
 
-    def __init__(self, value: Any, key: Hashable) -> None:
-        self.value = value
+    def __init__(self, key: Hashable, contents: _Contents | weakref.ref[Static]) -> None:
         self.key = key
+        self._contents = contents
+
+    @classmethod
+    def of(cls, value: Any, what: str) -> Static:
+        referents: list[object] = []
+        key = checked_key(value, referents, what, "Put arrays in a State.")
+        return cls(key, _Contents(value, tuple(referents)))
+
+    def strong(self) -> Static:
+        """This box, or the one that it refers to. If that has gone, a box with only the key."""
+        if isinstance(self._contents, _Contents):
+            return self
+        return self._contents() or Static(self.key, _Contents("<another object>", ()))
+
+    def weak(self) -> Static:
+        """An equal box that keeps no model alive, for whatever a cache holds."""
+        return Static(self.key, weakref.ref(self.strong())) if self.referents else self
+
+    @property
+    def value(self) -> Any:
+        return cast(_Contents, self.strong()._contents).value
+
+    @property
+    def referents(self) -> tuple[object, ...]:
+        """The objects in the value that are keyed by identity."""
+        return cast(_Contents, self.strong()._contents).referents
 
     def __eq__(self, other: object) -> bool:
         return type(other) is Static and self.key == other.key

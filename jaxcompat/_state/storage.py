@@ -77,6 +77,9 @@ def _little_endian(array: Any) -> Any:
 def restore_array(
     kind: str, dtype: str, shape: tuple[int, ...], data: bytes, impl: str | None
 ) -> Any:
+    if dtype.startswith("void"):  # NumPy's name for float0, which has no bytes.
+        zeros = np.zeros(shape, jax.dtypes.float0)
+        return zeros[()] if kind == "scalar" else zeros
     array = _little_endian(
         np.frombuffer(data, jnp.dtype(getattr(jnp, dtype))).reshape(shape).copy()
     )

@@ -19,8 +19,19 @@ _OPAQUE = (type, ModuleType, str, bytes, int, float, complex, type(None), np.nda
 class Holder:
     """What State and StaticState have in common: a cell."""
 
-    __slots__ = ("__dict__", "__weakref__", "_cell")
+    __slots__ = ("__dict__", "__weakref__", "_cell", "_static_box")
     _cell: Cell
+    _static_box: object  # Keeps a StaticState's value alive. Its cell, which caches hold, does not.
+
+
+class Opaque:
+    """A part of jaxcompat that no search for States looks into."""
+
+    __slots__ = ()
+
+
+class Wrapper(functools.partial[Any]):
+    """A transformed model or method. Its States are those of `__wrapped__`."""
 
 
 def attributes(obj: object) -> dict[str, Any]:
@@ -34,6 +45,11 @@ def attributes(obj: object) -> dict[str, Any]:
     return found
 
 
+def wrapped_function(obj: object) -> object | None:
+    """What a transform or a decorator made `obj` from."""
+    return vars(obj).get("__wrapped__") if isinstance(obj, (FunctionType, Wrapper)) else None
+
+
 def _children(obj: Any) -> Iterable[tuple[object, Any]]:
     if isinstance(obj, Mapping):
         yield from obj.items()
@@ -45,19 +61,23 @@ def _children(obj: Any) -> Iterable[tuple[object, Any]]:
         yield "__self__", obj.__self__
     elif isinstance(obj, functools.partial):
         yield from {"func": obj.func, "args": obj.args, "keywords": obj.keywords}.items()
-    if not isinstance(obj, FunctionType):
-        yield from attributes(obj).items()
+    yield from attributes(obj).items()
 
 
 def walk(root: object) -> Iterator[tuple[tuple[object, ...], Holder]]:
     """Each State once, depth first, with the first path that leads to it."""
     seen: dict[int, object] = {}  # Holding the objects keeps their ids from being used again.
     stack: list[tuple[tuple[object, ...], object]] = [((), root)]
-    while stack:
-        path, obj = stack.pop()
-        if isinstance(obj, _OPAQUE) or id(obj) in seen:
+    # These come last, so that a State keeps its direct path if it has one.
+    wrapped: collections.deque[tuple[tuple[object, ...], object]] = collections.deque()
+    while stack or wrapped:
+        path, obj = stack.pop() if stack else wrapped.popleft()
+        if isinstance(obj, (*_OPAQUE, Opaque)) or id(obj) in seen:
             continue
         seen[id(obj)] = obj
+        if isinstance(obj, (FunctionType, Wrapper)):
+            wrapped.append((path, wrapped_function(obj)))
+            continue
         if isinstance(obj, Holder):
             yield path, obj
         stack += reversed([((*path, key), child) for key, child in _children(obj)])

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 from jax.tree_util import keystr, tree_flatten, tree_flatten_with_path, tree_unflatten
 
 from jaxcompat._adapters.engine.avals import aval_or_none
+from jaxcompat._adapters.engine.own_frames import hide_frames
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
+from jaxcompat._state.cell import PACKAGE
 from jaxcompat._state.static_values import checked_key, identity_key
 
 Numbers = int | Iterable[int] | None
@@ -28,7 +30,21 @@ def name_of(fun: object) -> str:
     return str(getattr(fun, "__name__", type(fun).__name__))
 
 
+def argument_name(fun: Callable[..., Any], at: int | str) -> str:
+    """The name of the parameter at this position, or of this keyword."""
+    if isinstance(at, str):
+        return at
+    try:
+        names = [
+            p.name for p in inspect.signature(fun).parameters.values() if p.kind in _POSITIONAL
+        ]
+    except (TypeError, ValueError):
+        names = []
+    return names[at] if at < len(names) else f"args_{at}"
+
+
 def check_function(fun: object, transform: str) -> None:
+    hide_frames(PACKAGE)  # Not sooner, because importing jaxcompat changes nothing in JAX.
     if not callable(fun):
         raise InvalidTypeError(
             f"{transform} needs a callable, and got a value of type {type(fun).__name__}. "

@@ -2,39 +2,62 @@
 
 from __future__ import annotations
 
-import collections
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 
 from jaxcompat._adapters.engine.jit_quirks import forget_failed_effects
 from jaxcompat._adapters.engine.running_traces import staging_trace
+from jaxcompat._state.access import Flight, in_flight
 from jaxcompat._tracing.program import Program
 
-# XLA hands a callback's exception on as text. The originals wait here to be raised in its place.
-raised_in_callbacks: collections.deque[Exception] = collections.deque(maxlen=8)
+_MARK = "_jaxcompat_raised_in_callback"
 
 
-def awaited(run: Callable[..., Any], programs: Iterable[Program]) -> Callable[..., Any]:
+def report_from_callback(error: Exception) -> None:
+    """XLA hands a callback's exception on as text. The original is raised in its place."""
+    for flight in in_flight.copy():  # A callback cannot tell which of them it belongs to.
+        flight.errors.append(error)
+
+
+def came_from_callback(error: BaseException) -> bool:
+    return hasattr(error, _MARK)
+
+
+def awaited(run: Callable[..., Any], programs: Sequence[Program]) -> Callable[..., Any]:
     """`run`, made to wait for its results if one of these programs calls back into Python."""
-    if not any(program.jaxpr.effects for program in programs):
+    if not any(program.calls_python for program in programs):
         return run
+    touched = {cell for program in programs for cell in program.before}
+    written = {cell for program in programs for cell in program.written}
 
     def run_and_wait(*args: Any, **kwargs: Any) -> Any:
         if staging_trace() is not None:  # Nothing runs yet.
             return run(*args, **kwargs)
+        flight = Flight(touched, written)
         try:
+            in_flight.append(flight)
             results = run(*args, **kwargs)
             jax.block_until_ready(results)  # type: ignore[no-untyped-call]
             jax.effects_barrier()  # type: ignore[no-untyped-call]
         except (RuntimeError, ValueError) as error:
             forget_failed_effects()
-            for original in reversed(raised_in_callbacks.copy()):
-                if f"{type(original).__name__}: {original}".rstrip(": ") in str(error):
-                    raised_in_callbacks.remove(original)
-                    raise original from None
-            raise
+            if (original := _original(error, flight.errors)) is None:
+                raise
+            setattr(original, _MARK, True)
+            raise original from None
+        finally:
+            in_flight.remove(flight)
         return results
 
     return run_and_wait
+
+
+def _original(error: Exception, raised: Sequence[Exception]) -> Exception | None:
+    """Of the errors that callbacks raised during a run, the one that made it fail.
+
+    The text only chooses among several: some releases garble it, and any may reword it.
+    """
+    quoted = (x for x in raised if f"{type(x).__name__}: {x}".rstrip(": ") in str(error))
+    return next(quoted, raised[0] if raised else None)

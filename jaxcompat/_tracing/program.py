@@ -1,38 +1,27 @@
-"""Trace a stateful function, once, to a pure program. Every staged transform is built on this."""
+"""A stateful function as a pure jaxpr. Every staged transform is built on this."""
 
 from __future__ import annotations
 
 import functools
-import inspect
+import itertools
+import weakref
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import jax
 from jax.tree_util import tree_flatten
 
-from jaxcompat._adapters.core.trace_to_jaxpr import AxisNames, describe
-from jaxcompat._adapters.core.trace_with_inputs import NewInput, trace_with_new_inputs
 from jaxcompat._adapters.core.types import eval_jaxpr
-from jaxcompat._adapters.engine.avals import aval_or_none, shape_of
+from jaxcompat._adapters.engine.avals import shape_of
 from jaxcompat._adapters.engine.leak_check import no_false_leaks
 from jaxcompat._adapters.engine.nested_jit import stage_jit
-from jaxcompat._adapters.util import tracebacks
-from jaxcompat._errors import InvalidTypeError
-from jaxcompat._state import salt
-from jaxcompat._state.arrays import leaf_avals
-from jaxcompat._state.cell import PACKAGE, Cell
-from jaxcompat._state.frames import Frame, Slot, thread
-from jaxcompat._state.walking import Holder
-from jaxcompat._tracing.arguments import Arguments, name_of
-
-ValueType = tuple[Any, list[Any]]
-"""A value's tree structure and the types of its leaves."""
-
-
-def type_of(cell: Cell, value: Any) -> ValueType:
-    leaves, tree = tree_flatten(value)
-    return tree, leaf_avals(cell, leaves)
+from jaxcompat._adapters.engine.python_in_jaxprs import calls_python
+from jaxcompat._adapters.engine.running_traces import is_tracing
+from jaxcompat._state import access
+from jaxcompat._state.arrays import ValueType, type_of
+from jaxcompat._state.cell import Cell
+from jaxcompat._tracing.new_models import Template
+from jaxcompat._tracing.reach import Reach
 
 
 class Program:
@@ -41,15 +30,40 @@ class Program:
     jaxpr: Any
     out_tree: Any
     before: dict[Cell, ValueType]  # Each cell that was touched, in order of first touch.
+    peeked: dict[Cell, ValueType]  # Other cells whose types shaped it, as through `eval_shape`.
     written: dict[Cell, Any]  # The structure of each new value.
     split: frozenset[Cell]  # The keys that were only advanced.
+    read_backward: frozenset[Cell]  # What the backward rules of its custom derivatives read.
+    reach: Reach
+    new_models: Template | None = None  # What it returns of the States that it made.
+    method: Callable[[], object]  # A weak reference to the bound method that it was traced from.
+    is_reusable = True  # Not if the function rearranges its own States.
 
-    def fits(self, peek: Callable[[Cell], Any]) -> bool:
-        """Whether the states have the types, and StaticStates the values, that were traced."""
-        return self.misfit(peek) is None
+    def __init__(self) -> None:
+        self.nested: list[weakref.ref[Program]] = []  # The programs that its trace used.
+        self.on_expiry: list[Callable[[], None]] = []
+
+    def expire(self) -> None:
+        """Drop it from every cache."""
+        self.is_reusable = False
+        while self.on_expiry:
+            self.on_expiry.pop()()
+
+    def expire_with_nested(self) -> None:
+        nested, self.nested = self.nested, []
+        self.expire()
+        for reference in nested:
+            if (program := reference()) is not None:
+                program.expire_with_nested()
+
+    @functools.cached_property
+    def calls_python(self) -> bool:
+        return calls_python(self.jaxpr)
 
     def misfit(self, peek: Callable[[Cell], Any]) -> Cell | None:
-        return next((c for c, then in self.before.items() if type_of(c, peek(c)) != then), None)
+        """A state whose type, or a StaticState whose value, is not the one that was traced."""
+        types = itertools.chain(self.before.items(), self.peeked.items())
+        return next((cell for cell, then in types if type_of(cell, peek(cell)) != then), None)
 
     def apply(
         self, values: Mapping[Cell, Any], arrays: Sequence[Any], jit_name: str | None = None
@@ -69,6 +83,10 @@ class Program:
     def result_avals(self) -> tuple[dict[Cell, Any], Any]:
         """The types of what `apply` returns."""
         return self._unflatten(self.jaxpr.out_avals)
+
+    def with_models(self, out: Any) -> Any:
+        """The output, with the models that the function made and returned."""
+        return out if self.new_models is None else self.new_models.fill(out)
 
     def out_shape(self) -> Any:
         count = self.out_tree.num_leaves
@@ -90,101 +108,16 @@ class Program:
         return new, out
 
 
-class _TracingFrame(Frame):
-    """Gives each State new inputs of the jaxpr when it is first touched."""
+def rules_may_run(programs: Sequence[Program]) -> AbstractContextManager[None]:
+    """Surrounds the use of programs. JAX may now call a derivative rule that we could not trace.
 
-    def __init__(self, new_input: NewInput, peek: Callable[[Cell], Any]) -> None:
-        super().__init__()
-        self.tracing = self
-        self.before: dict[Cell, ValueType] = {}
-        self._new_input = new_input
-        self._peek_outside = peek
+    JAX remembers what such a rule read, so a read puts the programs out of use.
+    """
+    if not is_tracing():
+        return nullcontext()
 
-    def first_slot(self, cell: Cell) -> Slot:
-        tree, avals = self.before[cell] = type_of(cell, self._peek_outside(cell))
-        return Slot(list(map(self._new_input, avals)), tree)
+    def expire() -> None:
+        for program in programs:
+            program.expire_with_nested()
 
-
-def refuse_returned_states(fun: object, out: Any) -> None:
-    for leaf in tree_flatten(out, inspect.isgenerator)[0]:
-        if isinstance(leaf, Holder):
-            raise InvalidTypeError(
-                f"{name_of(fun)} returned {leaf._cell.label}, and a transformed function cannot "
-                "return a State. Return its .value, or make the State outside the function."
-            )
-
-
-def flatten_output(fun: object, out: Any) -> tuple[list[Any], Any]:
-    leaves, tree = tree_flatten(out, inspect.isgenerator)
-    for leaf in leaves:
-        if aval_or_none(leaf) is None:
-            refuse_returned_states(fun, out)
-            raise InvalidTypeError(
-                f"{name_of(fun)} returned a value of type {type(leaf).__name__}, which is not an "
-                "array. Return a pytree of arrays; models and States are updated in place."
-            )
-    return leaves, tree
-
-
-_NEEDED_A_VALUE = (
-    jax.errors.ConcretizationTypeError,
-    jax.errors.TracerArrayConversionError,
-    jax.errors.TracerIntegerConversionError,
-)
-
-
-def _mention_states(error: Exception, frame: Frame) -> None:
-    """JAX can blame an argument for such an error, but knows nothing of States."""
-    if labels := [repr(cell.label) for cell in frame.slots if not cell.is_static]:
-        error.args = (
-            f"{error.args[0]}\nStates are traced too. The latest to be first used here: "
-            f"{', '.join(labels[-3:])}. For Python control flow, hold the value in a StaticState.",
-        )
-
-
-@functools.cache
-def _hide_our_frames() -> None:
-    """At the first trace, because importing jaxcompat changes nothing in JAX."""
-    if tracebacks.CAN_HIDE_FRAMES:
-        tracebacks.register_exclusion(PACKAGE)
-
-
-def trace(
-    fun: Callable[..., Any],
-    call: Arguments,
-    traced_for: str,
-    peek: Callable[[Cell], Any],
-    abstracted_axes: AxisNames | None = None,
-) -> Program:
-    """Run `fun` on tracers. `peek` gives the values whose types the states are to have."""
-    _hide_our_frames()
-    program = Program()
-
-    def flat(new_input: NewInput, arrays: Sequence[Any]) -> list[Any]:
-        def body(frame: _TracingFrame) -> list[Any]:
-            args, kwargs = call.whole(arrays)
-            try:
-                out = fun(*args, **kwargs)
-            except _NEEDED_A_VALUE as error:
-                _mention_states(error, frame)
-                raise
-            results, program.out_tree = flatten_output(fun, out)
-            written = frame.finish()
-            program.before, program.written = frame.before, {}
-            program.split = frozenset(c for c, slot in written.items() if slot.is_only_split())
-            for cell, slot in frame.slots.items():
-                leaves = slot.leaves
-                if cell in written:
-                    leaves, tree = tree_flatten(slot.value)
-                    if not (cell.is_static and tree == slot.tree):  # Set, and then set back.
-                        program.written[cell] = tree
-                results += leaves
-            return results
-
-        results: list[Any] = _TracingFrame(new_input, peek).run(body)
-        return results
-
-    info = describe(traced_for, fun, *call.traced(call.arrays))
-    with salt.scope() if thread.top.tracing is None else nullcontext():
-        program.jaxpr = trace_with_new_inputs(flat, call.avals, info, abstracted_axes)
-    return program
+    return access.writes_pending({cell for p in programs for cell in p.written}, expire)

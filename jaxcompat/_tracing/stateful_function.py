@@ -5,21 +5,25 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 from jax.tree_util import tree_leaves, tree_map
 
+from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
 from jaxcompat._adapters.core.extend_axis_env import extend_axis_env
 from jaxcompat._adapters.core.trace_to_jaxpr import AxisNames, require_abstracted_axes
+from jaxcompat._adapters.engine.own_frames import entry_point
 from jaxcompat._errors import InvalidTypeError, InvalidValueError, TraceContextError
 from jaxcompat._state import access
 from jaxcompat._state.arrays import as_arrays
 from jaxcompat._state.cell import Cell
+from jaxcompat._state.frames import thread
 from jaxcompat._state.state import State
 from jaxcompat._tracing.arguments import Arguments, Names, Numbers, check_function, name_of, select
 from jaxcompat._tracing.failures import awaited
-from jaxcompat._tracing.program import Program
+from jaxcompat._tracing.program import Program, rules_may_run
 from jaxcompat._tracing.program_cache import ProgramCache
+from jaxcompat._tracing.weak_cache import WeakCache
 
 AxisEnv = Iterable[tuple[Hashable, int]]
 
@@ -31,7 +35,7 @@ class Traced(NamedTuple):
     outputs and then the new leaves of `states`, written or not.
     """
 
-    jaxpr: Any
+    jaxpr: ClosedJaxpr
     out_shape: Any
     states: tuple[State[Any], ...]
     """In order of first touch."""
@@ -41,14 +45,24 @@ class Traced(NamedTuple):
 
 
 class StatefulFunction:
-    """A function that uses States, traced once for each signature."""
+    """A function that uses States, traced once for each signature.
+
+    Where `make_jaxpr` gives only the jaxpr, this also keeps its traces and can run them.
+
+    Args:
+        fun: The function.
+        static_argnums: Arguments that are Python values, by position.
+        axis_env: Named axes to trace under, as pairs of a name and a size.
+        abstracted_axes: As in `jax.make_jaxpr`, through JAX 0.8.0.
+        static_argnames: Arguments that are Python values, by name.
+    """
 
     def __init__(
         self,
         fun: Callable[..., Any],
         static_argnums: Numbers = (),
         axis_env: AxisEnv | None = None,
-        abstracted_axes: Any = None,
+        abstracted_axes: object = None,
         *,
         static_argnames: Names = (),
     ) -> None:
@@ -60,16 +74,22 @@ class StatefulFunction:
         self._axis_env = _checked_axis_env(axis_env)
         self._abstracted_axes = abstracted_axes
         self._programs = ProgramCache()
+        # The orders of States that `make_jaxpr` has reported, by the models and static values.
+        self._reported: WeakCache[tuple[Cell, ...]] = WeakCache()
 
     @property
     def fun(self) -> Callable[..., Any]:
+        """The function that it traces."""
         return self._fun
 
-    def make_jaxpr(self, /, *args: Any, **kwargs: Any) -> Traced:
-        """Trace the function, or find its trace. No State changes."""
+    @entry_point
+    def make_jaxpr(self, /, *args: object, **kwargs: object) -> Traced:
+        """Trace the function for these arguments, or find its trace. No State changes."""
         call = Arguments(args, kwargs, self._static)
         program = self._program(call, abstracted_axes=self._axis_names(call))
         states = {cell: _owner(cell) for cell in _dynamic(program)}
+        if tuple(states) not in self._reported.get(call.fixed):
+            self._reported.add(call.fixed, tuple(states), [*call.referents, *states.values()])
         return Traced(
             program.jaxpr,
             program.out_shape(),
@@ -78,16 +98,31 @@ class StatefulFunction:
             tuple(state for cell, state in states.items() if cell in program.written),
         )
 
+    @entry_point
     def jaxpr_call(
-        self, state_values: Sequence[Any], /, *args: Any, **kwargs: Any
+        self, state_values: Sequence[object], /, *args: object, **kwargs: object
     ) -> tuple[tuple[Any, ...], Any]:
-        """Run on these values for `.states`, and return `(new_state_values, out)`. It is pure."""
+        """Run the jaxpr as a pure function, which works under any of JAX's own transforms.
+
+        Args:
+            state_values: A value for each of the `.states` that `make_jaxpr` reported.
+            *args: The function's arguments.
+            **kwargs: Its keyword arguments.
+
+        Returns:
+            `(new_state_values, out)`. No State changes.
+
+        Raises:
+            ValueError: If the values cannot be matched to the States.
+            TraceContextError: If the function changes a StaticState.
+        """
         call = Arguments(args, kwargs, self._static)
         program = self._program(call)
-        cells = _dynamic(program)
+        cells = self._order_of(_dynamic(program), call)
         values = self._match(cells, state_values)
         values.update({cell: access.read(cell) for cell in program.before if cell.is_static})
-        if (misfit := program.misfit(values.__getitem__)) is not None:
+        peek = lambda cell: values[cell] if cell in values else thread.top.peek(cell)
+        if (misfit := program.misfit(peek)) is not None:
             program = self._program(call, assume=values)
             if program.before.keys() != values.keys():
                 raise InvalidValueError(
@@ -101,12 +136,14 @@ class StatefulFunction:
                     f"{name_of(self.fun)} changes {cell.label}, which a pure call cannot return. "
                     "Set it outside the function, or call the StatefulFunction itself."
                 )
-        new, out = program.apply(values, call.arrays)
+        with rules_may_run([program]):
+            new, out = program.apply(values, call.arrays)
         new_values, out = as_arrays(([new.get(cell, values[cell]) for cell in cells], out))
         # The same kind of sequence comes back, so that it can be the carry of a `lax.scan`.
         return (new_values if isinstance(state_values, list) else tuple(new_values)), out
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    @entry_point
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         """Run the jaxpr on the States' values, and write the new ones back."""
         call = Arguments(args, kwargs, self._static)
         program = self._program(call)
@@ -117,11 +154,13 @@ class StatefulFunction:
             new, out = program.apply(values, call.arrays)
             return list(new.values()), out
 
-        new_values, out = as_arrays(awaited(run, [program])())
+        with rules_may_run([program]):
+            new_values, out = as_arrays(awaited(run, [program])())
         access.write(list(program.written), new_values, program.split)
         return out
 
     def clear_cache(self) -> None:
+        """Drop its traces, and those of the transforms that it calls."""
         self._programs.clear()
 
     def _program(
@@ -136,6 +175,25 @@ class StatefulFunction:
             return self._programs.program(
                 self.fun, call, "make_jaxpr", assume=assume, abstracted_axes=abstracted_axes
             )
+
+    def _order_of(self, cells: list[Cell], call: Arguments) -> Sequence[Cell]:
+        """The order that the caller knows. Other arguments may touch the States in another."""
+        reported = self._reported.get(call.fixed)
+        if not reported or tuple(cells) in reported:
+            return cells
+        alike = [order for order in reported if set(order) == set(cells)]
+        if len(alike) > 1:
+            raise InvalidValueError(
+                f"{name_of(self.fun)} touches {[cell.label for cell in cells]} in an order that "
+                "depends on its arguments. Take .states from make_jaxpr of these arguments."
+            )
+        if not alike and any(len(order) == len(cells) for order in reported):
+            access.warn(
+                f"With these arguments {name_of(self.fun)} touches {[c.label for c in cells]}, "
+                "which are not the States that make_jaxpr reported. Take .states from make_jaxpr "
+                "of these arguments."
+            )
+        return alike[0] if alike else cells
 
     def _match(self, cells: Sequence[Cell], state_values: Sequence[Any]) -> dict[Cell, Any]:
         if not isinstance(state_values, Sequence) or isinstance(state_values, str):
@@ -197,18 +255,52 @@ def _owner(cell: Cell) -> State[Any]:
     return state
 
 
+_States = tuple[State[Any], ...]
+
+
+@overload
 def make_jaxpr(
-    fun: Callable[..., Any],
+    fun: Callable[..., object],
+    static_argnums: Numbers = ...,
+    axis_env: AxisEnv | None = ...,
+    return_shape: Literal[False] = ...,
+    abstracted_axes: object = ...,
+    *,
+    static_argnames: Names = ...,
+) -> Callable[..., tuple[ClosedJaxpr, _States]]: ...
+@overload
+def make_jaxpr(
+    fun: Callable[..., object],
+    static_argnums: Numbers = ...,
+    axis_env: AxisEnv | None = ...,
+    return_shape: bool = ...,
+    abstracted_axes: object = ...,
+    *,
+    static_argnames: Names = ...,
+) -> Callable[..., tuple[Any, ...]]: ...
+def make_jaxpr(
+    fun: Callable[..., object],
     static_argnums: Numbers = (),
     axis_env: AxisEnv | None = None,
     return_shape: bool = False,
-    abstracted_axes: Any = None,
+    abstracted_axes: object = None,
     *,
     static_argnames: Names = (),
 ) -> Callable[..., tuple[Any, ...]]:
-    """Like `jax.make_jaxpr`, but calling the result gives `(jaxpr, states)`.
+    """Like `jax.make_jaxpr`, for a function that reads and writes States. No State changes.
 
-    With `return_shape` it gives `(jaxpr, states, out_shape)`. No State changes.
+    Args:
+        fun: The function.
+        static_argnums: Arguments that are Python values, by position.
+        axis_env: Named axes to trace under, as pairs of a name and a size.
+        return_shape: Whether to give the shapes of the outputs too.
+        abstracted_axes: As in `jax.make_jaxpr`, through JAX 0.8.0.
+        static_argnames: Arguments that are Python values, by name.
+
+    Returns:
+        A function of `fun`'s arguments that gives `(jaxpr, states)` or `(jaxpr, states,
+        out_shape)`. The jaxpr takes the flat arguments and then the leaves of `states`. It returns
+        the flat outputs and then the new leaves of `states`.
     """
     stateful = StatefulFunction(
         fun, static_argnums, axis_env, abstracted_axes, static_argnames=static_argnames

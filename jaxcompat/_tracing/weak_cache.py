@@ -6,10 +6,12 @@ import weakref
 from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 
+from jaxcompat._state.walking import Opaque
+
 V = TypeVar("V")
 
 
-class WeakCache(Generic[V]):
+class WeakCache(Opaque, Generic[V]):
     """Holds a few values under each key. Keys may contain the ids of an entry's referents."""
 
     def __init__(self, on_drop: Callable[[], None] | None = None) -> None:
@@ -23,10 +25,13 @@ class WeakCache(Generic[V]):
 
     def add(self, key: Hashable, value: V, referents: Iterable[object]) -> Callable[[], None]:
         """Store the value until a referent dies. Returns a function that drops it sooner."""
-        ticket, cache = object(), weakref.ref(self)
+        ticket, cache, is_dropped = object(), weakref.ref(self), False
 
         def drop(_: object = None) -> None:
-            if (alive := cache()) is not None:
+            nonlocal is_dropped
+            # A model's States die together, and hashing the key for each would be quadratic.
+            if not is_dropped and (alive := cache()) is not None:
+                is_dropped = True
                 alive._drop(key, ticket)
 
         watches = [_watch(referent, drop) for referent in referents]
@@ -37,6 +42,16 @@ class WeakCache(Generic[V]):
         self._buckets = {}
         if self._on_drop is not None:
             self._on_drop()
+
+    def discard(self, key: Hashable) -> None:
+        self._buckets.pop(key, None)
+
+    def values(self) -> list[V]:
+        return [value for key in self._buckets.copy() for value in self.get(key)]
+
+    def __deepcopy__(self, memo: object) -> WeakCache[V]:
+        """A copy of a model has other States, so nothing here would serve it."""
+        return type(self)()
 
     def __len__(self) -> int:
         return sum(map(len, self._buckets.copy().values()))

@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from jaxcompat._adapters.core.types import Tracer
 from jaxcompat._adapters.engine.avals import aval_or_none
+from jaxcompat._adapters.engine.own_frames import entry_point
 from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
-from jaxcompat._state.arrays import as_arrays
+from jaxcompat._state.arrays import as_arrays, type_of
 from jaxcompat._state.frames import thread
 from jaxcompat._tracing.arguments import Arguments, check_function
 from jaxcompat._tracing.direct import transaction
-from jaxcompat._tracing.program import type_of
 from jaxcompat._transforms.error_if import jit_error_if
 from jaxcompat._transforms.idle_lanes import in_active_lanes
 from jaxcompat._transforms.same_type import require_same_type, type_from_avals, types_after
 from jaxcompat._transforms.staged import PROGRAMS, Pure, run_staged, written_cells
 
-Branch = Callable[..., Any]
+T = TypeVar("T")
 
 _NO_OPERAND: Any = object()
 
@@ -48,14 +49,14 @@ def _switch(pure: list[Pure], options: None, written: list[Any], index: Any, arr
 
 
 def _branch(
-    transform: str, selector: Any, branches: Sequence[Branch], operands: Sequence[Any]
-) -> Any:
+    transform: str, selector: Any, branches: Sequence[Callable[..., T]], operands: Sequence[Any]
+) -> T:
     for branch in branches:
         check_function(branch, transform)
     is_cond, call = transform == "cond", Arguments(operands, {})
     if jit_is_disabled() and not isinstance(selector, Tracer):
         index = int(not selector) if is_cond else min(max(int(selector), 0), len(branches) - 1)
-        return transaction(branches[index], *call.whole(as_arrays(call.arrays))[0])
+        return cast(T, transaction(branches[index], *call.whole(as_arrays(call.arrays))[0]))
     programs = [PROGRAMS.program(branch, call, transform) for branch in branches]
     names = ["the true branch", "the false branch"] if is_cond else None
     places = [f"after {names[i] if names else f'branch {i}'}" for i in range(len(branches))]
@@ -68,7 +69,7 @@ def _branch(
     first, *others = (type_from_avals(out) for _, out in results)
     for other, place in zip(others, places[1:], strict=True):
         require_same_type(f"The output of {transform}", first, other, (places[0], place))
-    return run_staged(_cond if is_cond else _switch, programs, None, selector, call.arrays)
+    return cast(T, run_staged(_cond if is_cond else _switch, programs, None, selector, call.arrays))
 
 
 def _check_scalar(value: Any, what: str, kinds: tuple[Any, ...]) -> None:
@@ -85,25 +86,51 @@ def _operands(operands: tuple[Any, ...], operand: Any) -> tuple[Any, ...]:
     return operands if operand is _NO_OPERAND else (operand,)
 
 
+@entry_point
 def cond(
-    pred: Any, true_fun: Branch, false_fun: Branch, *operands: Any, operand: Any = _NO_OPERAND
-) -> Any:
-    """Like `jax.lax.cond`. The branches may read and write different States."""
+    pred: ArrayLike,
+    true_fun: Callable[..., T],
+    false_fun: Callable[..., T],
+    *operands: object,
+    operand: object = _NO_OPERAND,
+) -> T:
+    """Like `jax.lax.cond`. The branches may read and write different States.
+
+    Args:
+        pred: A scalar.
+        true_fun: The branch for when it holds.
+        false_fun: The other branch.
+        *operands: Their arguments: arrays, States or models.
+        operand: One argument, in place of `operands`.
+
+    Returns:
+        What the chosen branch returns.
+
+    Raises:
+        TypeError: If the output, or a State, has two types after the branches.
+    """
     _check_scalar(pred, "The predicate of cond", (jnp.bool_, jnp.number))
     return _branch("cond", pred, [true_fun, false_fun], _operands(operands, operand))
 
 
+@entry_point
 def switch(
-    index: Any, branches: Sequence[Branch], *operands: Any, operand: Any = _NO_OPERAND
-) -> Any:
-    """Like `jax.lax.switch`, which clamps `index`. Branches may touch different States."""
+    index: ArrayLike,
+    branches: Sequence[Callable[..., T]],
+    *operands: object,
+    operand: object = _NO_OPERAND,
+) -> T:
+    """Like `jax.lax.switch`, which clamps `index`: a `cond` among any number of branches."""
     _check_scalar(index, "The index of switch", (jnp.integer,))
     if callable(branches) or not (branches := list(branches)):
         raise InvalidValueError("switch needs a sequence of at least one branch.")
     return _branch("switch", index, branches, _operands(operands, operand))
 
 
-def ifelse(conditions: Sequence[Any], branches: Sequence[Branch], *operands: Any) -> Any:
+@entry_point
+def ifelse(
+    conditions: Sequence[ArrayLike], branches: Sequence[Callable[..., T]], *operands: object
+) -> T:
     """Run the branch of the first condition that holds, as `if` and `elif` do.
 
     One more branch than conditions is the `else`. Without one, it is an error at run time for no

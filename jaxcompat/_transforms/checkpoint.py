@@ -8,7 +8,9 @@ from typing import Any, ParamSpec, TypeVar
 
 import jax
 
+from jaxcompat._adapters.engine.own_frames import entry_point
 from jaxcompat._tracing.arguments import Arguments, Names, Numbers, check_function, select
+from jaxcompat._tracing.wrappers import wrapping
 from jaxcompat._transforms.staged import PROGRAMS, Pure, run_staged
 
 P = ParamSpec("P")
@@ -22,6 +24,7 @@ def _checkpoint(
     return jax.checkpoint(pure[0], prevent_cse=prevent_cse, policy=policy)(written, arrays)
 
 
+@wrapping
 def checkpoint(
     fun: Callable[P, R],
     *,
@@ -30,11 +33,23 @@ def checkpoint(
     static_argnums: Numbers = (),
     static_argnames: Names = (),
 ) -> Callable[P, R]:
-    """Like `jax.checkpoint`. States are written once, and a rerun draws the same numbers."""
+    """Like `jax.checkpoint`. States are written once, and a rerun draws the same numbers.
+
+    Args:
+        fun: The function whose intermediate values are to be recomputed in the backward pass.
+        prevent_cse: Whether to keep XLA from merging the two runs. A loop body needs no such help.
+        policy: One of `jax.checkpoint_policies`, which says what to save after all.
+        static_argnums: Arguments that are Python values, by position.
+        static_argnames: The same, by name.
+
+    Returns:
+        A function with the same results.
+    """
     check_function(fun, "checkpoint")
     static = select(fun, "static", static_argnums, static_argnames)
 
     @functools.wraps(fun, updated=())
+    @entry_point
     def checkpointed(*args: P.args, **kwargs: P.kwargs) -> R:
         call = Arguments(args, kwargs, static)
         program = PROGRAMS.program(fun, call, "checkpoint")

@@ -3,125 +3,104 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, ParamSpec, TypeVar
 
 import jax
-import jax.numpy as jnp
-from jax.tree_util import tree_leaves
 
+from jaxcompat._adapters.engine.jit_quirks import check_options
 from jaxcompat._adapters.engine.leak_check import no_false_leaks_backward
-from jaxcompat._errors import InvalidTypeError, InvalidValueError
-from jaxcompat._state import access
-from jaxcompat._state.arrays import leaf_avals
-from jaxcompat._state.cell import Cell
-from jaxcompat._state.collect import flatten_states
-from jaxcompat._state.frames import Frame
-from jaxcompat._state.state import State
-from jaxcompat._state.walking import holds_state
-from jaxcompat._tracing.arguments import as_tuple, check_function, name_of
-from jaxcompat._tracing.direct import Writes
+from jaxcompat._adapters.engine.own_frames import entry_point
+from jaxcompat._errors import InvalidValueError
+from jaxcompat._tracing.wrappers import wrapping
+from jaxcompat._transforms.derivative import ArgNums, Derivative, Point
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
+@wrapping
 def value_and_grad(
-    fun: Callable[..., Any],
-    argnums: int | Sequence[int] | None = None,
+    fun: Callable[P, R],
+    argnums: ArgNums = None,
     has_aux: bool = False,
     holomorphic: bool = False,
     allow_int: bool = False,
-    reduce_axes: Sequence[Any] = (),
+    reduce_axes: Sequence[Hashable] = (),
     *,
-    wrt: Any = None,
-) -> Callable[..., tuple[Any, Any]]:
-    """Like `jax.value_and_grad`, and `wrt` may name a State or a pytree of them.
+    wrt: object = None,
+    **options: object,
+) -> Callable[P, tuple[R, Any]]:
+    """Like `jax.value_and_grad`, and `wrt` may name States.
 
-    With `wrt` the gradient has its shape, and with `argnums` as well it is a pair
-    `(state_grads, arg_grads)`. With neither, `argnums` is 0. States that `fun` writes are
-    written once.
+    It runs `fun` directly, so outside `jit` Python control flow works. States that `fun` writes
+    are written once.
+
+    Args:
+        fun: A function with one scalar result.
+        argnums: The positional arguments to differentiate by. With no `wrt` either, it is 0.
+        has_aux: Whether `fun` returns a pair `(value, aux)`.
+        holomorphic: Whether `fun` is a holomorphic function of complex values.
+        allow_int: Whether integers may be differentiated by. Their gradient has dtype `float0`.
+        reduce_axes: Must be empty: JAX has dropped it.
+        wrt: A State or a pytree of them.
+        **options: Any other option of the installed JAX's, such as `with_logs`.
+
+    Returns:
+        A function that gives `(output, gradient)`. With `wrt` the gradient has its outline, and
+        with `argnums` as well it is a pair `(state_grads, arg_grads)`.
+
+    Raises:
+        TypeError: If a State in `wrt` holds integers, or an argument in `argnums` holds States.
     """
-    check_function(fun, "grad")
+    derivative = Derivative("grad", fun, argnums, has_aux, wrt)
+    check_options("value_and_grad", jax.value_and_grad, options)
     if reduce_axes:
         raise InvalidValueError("JAX has dropped reduce_axes. Apply jax.lax.psum to the gradient.")
-    if argnums is None and wrt is None:
-        argnums = 0
-    numbers = as_tuple(argnums, int, "argnums")
-    states, structure = flatten_states(wrt, "wrt", State)
-    cells = list(dict.fromkeys(state._cell for state in states))
+    theirs: Any = functools.partial(jax.value_and_grad, **options)  # type: ignore[arg-type]
 
     @functools.wraps(fun, updated=())
-    def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        positions = _positions(numbers, args)
-        values = [_differentiable(cell, allow_int) for cell in cells]
-        writes = Writes()
+    @entry_point
+    def differentiated(*args: P.args, **kwargs: P.kwargs) -> tuple[Any, Any]:
+        point = derivative.point(args, allow_int)
+        with derivative.call(args, kwargs) as run, no_false_leaks_backward() as marked:
 
-        def pure(values: list[Any], chosen: dict[int, Any]) -> tuple[Any, Any]:
-            presets = dict(zip(cells, values, strict=True))
-            whole = [chosen.get(i, arg) for i, arg in enumerate(args)]
-            out, new = writes.collect(Frame(), presets, fun, whole, kwargs)
-            if has_aux and not (isinstance(out, (tuple, list)) and len(out) == 2):
-                raise InvalidTypeError(
-                    f"With has_aux=True, {name_of(fun)} must return a pair (value, aux)."
-                )
-            value, aux = out if has_aux else (out, None)
-            return marked(value), (aux, new)
+            def loss(point: Point) -> tuple[Any, Any]:
+                value, auxiliary = run.pure_then_backward(point)
+                return marked(value), auxiliary
 
-        both = jax.value_and_grad(pure, (0, 1), True, holomorphic, allow_int)
-        with no_false_leaks_backward() as marked:
-            (value, (aux, new)), (by_state, by_arg) = both(values, {i: args[i] for i in positions})
-        writes.commit(new)
-        by_cell = dict(zip(cells, by_state, strict=True))
-        state_grads = structure.unflatten([by_cell[state._cell] for state in states])
-        arg_grads = tuple(by_arg[i] for i in positions)
-        grads = arg_grads if isinstance(argnums, Sequence) or not arg_grads else arg_grads[0]
-        if wrt is not None:
-            grads = state_grads if argnums is None else (state_grads, grads)
-        return ((value, aux) if has_aux else value), grads
+            (value, auxiliary), grads = theirs(loss, 0, True, holomorphic, allow_int)(point)
+            aux = run.keep(auxiliary)
+        return ((value, aux) if has_aux else value), derivative.shaped(grads, len(args))
 
     return differentiated
 
 
+@wrapping
 def grad(
-    fun: Callable[..., Any],
-    argnums: int | Sequence[int] | None = None,
+    fun: Callable[P, object],
+    argnums: ArgNums = None,
     has_aux: bool = False,
     holomorphic: bool = False,
     allow_int: bool = False,
-    reduce_axes: Sequence[Any] = (),
+    reduce_axes: Sequence[Hashable] = (),
     *,
-    wrt: Any = None,
-) -> Callable[..., Any]:
-    """Like `jax.grad`, with the `wrt` of `value_and_grad`."""
-    both = value_and_grad(fun, argnums, has_aux, holomorphic, allow_int, reduce_axes, wrt=wrt)
+    wrt: object = None,
+    **options: object,
+) -> Callable[P, Any]:
+    """Like `jax.grad`, and `wrt` may name States. It takes the arguments of `value_and_grad`.
+
+    Returns:
+        A function that gives the gradient, or with `has_aux` a pair `(gradient, aux)`.
+    """
+    both: Callable[P, tuple[Any, Any]] = value_and_grad(
+        fun, argnums, has_aux, holomorphic, allow_int, reduce_axes, wrt=wrt, **options
+    )
 
     @functools.wraps(fun, updated=())
-    def gradient(*args: Any, **kwargs: Any) -> Any:
+    @entry_point
+    def gradient(*args: P.args, **kwargs: P.kwargs) -> Any:
         out, grads = both(*args, **kwargs)
         return (grads, out[1]) if has_aux else grads
 
     return gradient
-
-
-def _positions(numbers: Sequence[int], args: Sequence[Any]) -> list[int]:
-    for number in numbers:
-        if not -len(args) <= number < len(args):
-            raise InvalidTypeError(
-                f"argnums has {number}, which is out of range for a call with {len(args)} "
-                "positional arguments. To differentiate with respect to States, pass wrt=."
-            )
-        if any(map(holds_state, tree_leaves(args[number]))):
-            raise InvalidTypeError(
-                f"Argument {number} holds States, which go by reference and have no gradient as "
-                "arguments. Pass them as wrt=, for instance wrt=jaxcompat.states(model)."
-            )
-    return [number % len(args) for number in numbers]
-
-
-def _differentiable(cell: Cell, allow_int: bool) -> Any:
-    value = access.read(cell)
-    for aval in leaf_avals(cell, tree_leaves(value)):
-        if not allow_int and not jnp.issubdtype(aval.dtype, jnp.inexact):
-            raise InvalidTypeError(
-                f"{cell.label} holds {aval.str_short()}, which has no gradient. Leave it out of "
-                "wrt (jaxcompat.states takes a kind), or pass allow_int=True."
-            )
-    return value

@@ -18,12 +18,13 @@ from jax.tree_util import tree_leaves
 from jaxcompat._adapters.engine.active_lanes import uses_first_lane
 from jaxcompat._adapters.engine.jit_quirks import safe_outputs
 from jaxcompat._adapters.engine.leak_check import no_false_leaks
+from jaxcompat._adapters.engine.python_in_jaxprs import has_effects
 from jaxcompat._adapters.engine.running_traces import staging_trace
 from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
 from jaxcompat._state import access
 from jaxcompat._state.cell import Cell
 from jaxcompat._tracing.failures import awaited
-from jaxcompat._tracing.program import Program
+from jaxcompat._tracing.program import Program, rules_may_run
 from jaxcompat._tracing.program_cache import ProgramCache
 from jaxcompat._tracing.weak_cache import WeakCache
 
@@ -31,9 +32,11 @@ from jaxcompat._tracing.weak_cache import WeakCache
 class Pure:
     """A program as a function from `(written, *args)` to `(written, out)`."""
 
-    def __init__(self, program: Program, written: list[Cell], read: dict[Cell, Any]) -> None:
-        self._program, self._written, self._read = program, written, read
-        self.has_effects = bool(program.jaxpr.effects)
+    def __init__(
+        self, program: Program, written: list[Cell], read: dict[Cell, Any], sliced: Sequence[Cell]
+    ) -> None:
+        self._program, self._written, self._read, self._sliced = program, written, read, sliced
+        self.has_effects = has_effects(program.jaxpr)
 
     @functools.cached_property
     def has_checks(self) -> bool:
@@ -41,9 +44,18 @@ class Pure:
         return self.has_effects and uses_first_lane(self._program.jaxpr)
 
     def __call__(self, carried: list[Any], *args: Any) -> tuple[list[Any], Any]:
+        carried, _, out = self.on_rows(carried, [], *args)
+        return carried, out
+
+    def on_rows(
+        self, carried: list[Any], rows: list[Any], *args: Any
+    ) -> tuple[list[Any], list[Any], Any]:
+        """Also takes a row of each sliced state, and gives a row of each of them that it writes."""
         values = {**self._read, **dict(zip(self._written, carried, strict=True))}
+        values.update(zip(self._sliced, rows, strict=True))
         new, out = self._program.apply(values, tree_leaves(args))
-        return [new.get(cell, values[cell]) for cell in self._written], out
+        new_rows = [new[cell] for cell in self._sliced if cell in new]
+        return [new.get(cell, values[cell]) for cell in self._written], new_rows, out
 
 
 Runner = Callable[..., tuple[list[Any], Any]]
@@ -60,10 +72,13 @@ def written_cells(programs: Sequence[Program]) -> list[Cell]:
     return list(dict.fromkeys(cell for program in programs for cell in program.written))
 
 
-def _read_cells(programs: Sequence[Program]) -> list[Cell]:
-    written = set(written_cells(programs))
+def _roles(programs: Sequence[Program], sliced: Sequence[Cell]) -> tuple[list[Cell], list[Cell]]:
+    """The cells that are carried, and those that are only read."""
+    written = dict.fromkeys(written_cells(programs))
     touched = dict.fromkeys(cell for program in programs for cell in program.before)
-    return [cell for cell in touched if cell not in written]
+    apart = set(sliced)
+    carried = [cell for cell in written if cell not in apart]
+    return carried, [cell for cell in touched if cell not in written and cell not in apart]
 
 
 def run_staged(
@@ -72,20 +87,29 @@ def run_staged(
     options: Hashable,
     *operands: Any,
     promoted: Mapping[Cell, Any] | None = None,
+    sliced: tuple[Cell, ...] = (),
     has_bar: bool = False,
 ) -> Any:
-    """Read the states, call the runner, write the states. `promoted` overrides first values."""
-    written = written_cells(programs)
+    """Read the states, call the runner, write the states.
+
+    `promoted` overrides first values. The values of `sliced` cells are among the operands, and the
+    runner returns those that are written after the carried ones.
+    """
+    carried, read = _roles(programs, sliced)
+    written = carried + [cell for cell in sliced if cell in programs[0].written]
     access.check_writable(written)
     values = {cell: access.read(cell) for program in programs for cell in program.before}
     values.update(promoted or {})
     # Outside a jaxpr, `jit` is what keeps a second call from compiling again.
     if staging_trace() is None:
-        run = awaited(_compiler(programs)(runner, options), programs)
+        run = awaited(_compiler(programs)(runner, options, sliced), programs)
     else:
-        run = functools.partial(_run, programs, runner, options)
-    first, constants = [values[c] for c in written], [values[c] for c in _read_cells(programs)]
-    with no_false_leaks(has_bar or any(program.jaxpr.effects for program in programs)):
+        run = functools.partial(_run, programs, runner, options, sliced)
+    # `jit` keeps what it is given of a StaticState, which may hold a model. A read needs none.
+    first = [values[cell].strong() if cell.is_static else values[cell] for cell in carried]
+    constants = [None if cell.is_static else values[cell] for cell in read]
+    calls_back = has_bar or any(has_effects(program.jaxpr) for program in programs)
+    with no_false_leaks(calls_back), rules_may_run(programs):
         new, out = _with_jit_enabled(run, first, constants, *operands)
     split = {c for c in written if all(c in p.split for p in programs if c in p.written)}
     access.write(written, new, split)
@@ -104,13 +128,14 @@ def _run(
     programs: Sequence[Program],
     runner: Runner,
     options: Hashable,
+    sliced: tuple[Cell, ...],
     first: list[Any],
     constants: list[Any],
     *operands: Any,
 ) -> tuple[list[Any], Any]:
-    written = written_cells(programs)
-    read = dict(zip(_read_cells(programs), constants, strict=True))
-    pure = [Pure(program, written, read) for program in programs]
+    carried, read = _roles(programs, sliced)
+    values = dict(zip(read, constants, strict=True))
+    pure = [Pure(program, carried, values, sliced) for program in programs]
     try:
         return runner(pure, options, first, *operands)
     finally:
@@ -125,9 +150,11 @@ def _compiler(programs: Sequence[Program]) -> Callable[..., Callable[..., Any]]:
     proxies = list(map(weakref.proxy, programs))
 
     @functools.lru_cache(_OPTION_SETS)
-    def compile_runner(runner: Runner, options: Hashable) -> Callable[..., Any]:
+    def compile_runner(
+        runner: Runner, options: Hashable, sliced: tuple[Cell, ...]
+    ) -> Callable[..., Any]:
         def run(*args: Any) -> Any:
-            return safe_outputs(_run(proxies, runner, options, *args), args)
+            return safe_outputs(_run(proxies, runner, options, sliced, *args), args)
 
         run.__name__ = runner.__name__.lstrip("_")
         return jax.jit(run)

@@ -112,8 +112,9 @@ def test_a_write_under_a_bare_transform_is_refused(bare, around):
         lambda: jc.jit(lambda: setattr(state, "value", 1.0))(),
         lambda: rng.split_key(),
     )
+    cure = "shard_map" if bare is BARE["pmap"] else "scan"
     for write in writes:
-        with pytest.raises(jc.TraceContextError, match=r"'membrane'.*jaxcompat\.scan"):
+        with pytest.raises(jc.TraceContextError, match=rf"'membrane'.*jaxcompat\.{cure}"):
             around(lambda write=write: bare(write))
     assert (state.value, flag.value, array.value.tolist()) == (0.0, True, [0, 0])
 

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxcompat._adapters.core.types import from_core, typeof
+from jaxcompat._adapters.core.types import ShapedArray, from_core, typeof
 from jaxcompat._adapters.probe import accepts, require
 
 _AbstractValue = from_core("AbstractValue")
@@ -55,3 +55,8 @@ def weakly_typed(x: jax.Array) -> jax.Array:
     """`x` with a weak type. No public function gives one to an array that is not a scalar."""
     weak: jax.Array = _convert(x, x.dtype, weak_type=True)
     return weak
+
+
+def is_reference(aval: Any) -> bool:
+    """Whether this is the type of a mutable array, a `jax.Ref`."""
+    return type(aval) is not ShapedArray and hasattr(aval, "inner_aval")

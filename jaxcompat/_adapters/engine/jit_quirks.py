@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
 
-from jaxcompat._adapters.probe import accepts, find, unsupported
+from jaxcompat._adapters.probe import accepts, find, require, unsupported
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidTypeError
 
 _tokens = find("jax._src.dispatch.runtime_tokens")
+_copy = require("jit", "jax.lax.copy_p")
 
 # If a jitted function returns one of its inputs, 0.4.25 can take the wrong output as a residual,
 # and give a wrong gradient with no error. No name or parameter shows the cure.
@@ -31,16 +32,30 @@ def check_jit_options(names: Iterable[str]) -> None:
             raise InvalidTypeError(f"jit has no option {name!r}. It takes those of jax.jit.")
 
 
+def check_can_trace() -> None:
+    if not hasattr(jax.stages, "Traced"):
+        raise unsupported("A jitted function's .trace", "0.4.30 or later")
+
+
+def check_options(transform: str, theirs: Callable[..., Any], names: Iterable[str]) -> None:
+    """Options that we do not know go to JAX, if this JAX has them."""
+    for name in names:
+        if not accepts(theirs, name):
+            raise InvalidTypeError(
+                f"{transform} has no option {name!r} on JAX {jax.__version__}. It takes those of "
+                f"jax.{transform}."
+            )
+
+
 def safe_outputs(outputs: Any, inputs: Any) -> Any:
     """What a function under `jax.jit` should return in place of `outputs`."""
     if not (_MISPLACES_RESIDUALS or _CANNOT_INLINE_REPEATS):
         return outputs
     seen = set(map(id, jax.tree_util.tree_leaves(inputs))) if _MISPLACES_RESIDUALS else set()
-    copy: Any = jax.lax.copy_p
 
     def distinct(x: Any) -> Any:
         if id(x) in seen:
-            return copy.bind(x)
+            return _copy.bind(x)
         if _CANNOT_INLINE_REPEATS:
             seen.add(id(x))
         return x

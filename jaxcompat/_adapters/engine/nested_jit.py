@@ -17,16 +17,41 @@ from jaxcompat._adapters.engine.trace_caches import trace_settings
 from jaxcompat._adapters.ir.debug_info import renamed
 
 
+def _equation(inputs: int, outputs: int) -> Any:
+    """The equation that `jax.jit` makes of a function with this many inputs and outputs."""
+
+    def sample(*args: Any) -> list[Any]:
+        return [args[0] + args[i % inputs] for i in range(outputs)]
+
+    scalar = ShapedArray((), jnp.dtype("float32"))
+    (equation,) = trace_to_jaxpr(jax.jit(sample), [scalar] * inputs).jaxpr.eqns
+    return equation
+
+
 @functools.lru_cache(64)
 def _sample(settings: Hashable) -> Any:
-    """The parameters of a jit equation differ in most releases, so they are taken from one.
+    """The parameters of a jit equation differ in most releases, so they are taken from one."""
+    return _equation(2, 3)
 
-    It has two inputs and three outputs, which tells what each tuple among them runs over.
-    """
-    scalar = ShapedArray((), jnp.dtype("float32"))
-    jitted = jax.jit(lambda x, y: [x + y, x - y, x * y])
-    (equation,) = trace_to_jaxpr(jitted, [scalar, scalar]).jaxpr.eqns
-    return equation
+
+def _params(sample: Any, closed: Any, name: str) -> dict[str, Any]:
+    """In the sample, a tuple of two runs over the inputs and a tuple of three over the outputs."""
+    lengths = {2: len(closed.jaxpr.invars), 3: len(closed.jaxpr.outvars)}
+    params = {**sample.params, "jaxpr": closed, "name": name}
+    for key, value in sample.params.items():
+        if type(value) is tuple and len(value) in lengths:
+            params[key] = value[:1] * lengths[len(value)]
+    return params
+
+
+@functools.cache
+def can_stage_jit() -> bool:
+    """Whether `_params` gives JAX's own parameters for another size. If not, call `jax.jit`."""
+    try:
+        real = _equation(5, 4).params
+        return bool(_params(_equation(2, 3), real["jaxpr"], real["name"]) == real)
+    except (KeyError, ValueError):
+        return False
 
 
 _PRUNED: weakref.WeakKeyDictionary[Any, tuple[Any, list[int | None]]] = weakref.WeakKeyDictionary()
@@ -48,12 +73,7 @@ def stage_jit(closed: Any, name: str, args: Sequence[Any]) -> list[Any]:
     """Apply a closed jaxpr, none of whose constants is a tracer, as one jit equation."""
     closed, sources = _pruned(closed)
     sample = _sample(trace_settings())
-    lengths = {2: len(args), 3: len(closed.jaxpr.outvars)}
-    params = {**sample.params, "jaxpr": closed, "name": name}
-    for key, value in sample.params.items():
-        if type(value) is tuple and len(value) in lengths:
-            params[key] = value[:1] * lengths[len(value)]
-    results = iter(sample.primitive.bind(*args, **params))
+    results = iter(sample.primitive.bind(*args, **_params(sample, closed, name)))
     return [next(results) if source is None else _array(args[source]) for source in sources]
 
 

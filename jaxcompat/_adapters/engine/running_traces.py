@@ -6,11 +6,17 @@ and keep no trace alive, so they are safe under `jax.checking_leaks()`.
 
 from __future__ import annotations
 
+import functools
+import gc
+import itertools
 import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-from jaxcompat._adapters.probe import find, is_available, require, unavailable
+import jax
+import numpy as np
+
+from jaxcompat._adapters.probe import find, is_available, require, unavailable, unsupported
 
 Token = Hashable
 
@@ -29,6 +35,43 @@ class _Inspector(NamedTuple):
     equation_writer: Callable[[], Callable[..., Any]]
 
 
+_PARENT = "parent_trace"
+
+
+def _parent(trace: Any) -> Any:
+    """The trace that was current when this one began, or None."""
+    if trace is _no_trace:
+        return None
+    if hasattr(trace, _PARENT):
+        return getattr(trace, _PARENT)
+    # A library's own trace, or a later JAX, may keep its parent under another name.
+    if not _links_can_be_followed():
+        raise unsupported("Tracking State")
+    return _held_trace(trace)
+
+
+def _held_trace(trace: Any) -> Any:
+    base = type(_no_trace).__mro__[1]
+    held = [*gc.get_referents(trace), *getattr(trace, "__dict__", {}).values()]
+    return next((x for x in held if isinstance(x, base) and x is not trace), None)
+
+
+@functools.cache
+def _links_can_be_followed() -> bool:
+    """Whether a `jit` can be found from inside JAX's own `vmap` and `grad`."""
+    found = []
+
+    def look(x: Any) -> Any:
+        trace = _context.trace
+        while trace is not None and not isinstance(trace, _Staging):
+            trace = _held_trace(trace)
+        found.append(trace is not None)
+        return x
+
+    jax.eval_shape(jax.vmap(jax.grad(look)), np.ones(1, "float32"))
+    return all(found)
+
+
 def _linked_traces() -> _Inspector:
     def is_tracing() -> bool:
         trace = _context.trace
@@ -41,7 +84,7 @@ def _linked_traces() -> _Inspector:
     def staging() -> Token:
         trace = _context.trace
         while trace is not None and not isinstance(trace, _Staging):
-            trace = getattr(trace, "parent_trace", None)
+            trace = _parent(trace)
         return None if trace is None else weakref.ref(trace)
 
     def equation_writer() -> Callable[..., Any]:
@@ -108,3 +151,19 @@ staging_trace = _inspector.staging
 
 equation_writer = _inspector.equation_writer
 """A function that adds equations to the jaxpr now being built, even from inside inner traces."""
+
+_sunk = itertools.count(2)
+
+
+def usable_in_rules(tracer: Any) -> Any:
+    """Let the rule of a custom derivative, from a trace that has ended, close over this tracer.
+
+    Through 0.4.35 such a rule runs on a copy of the stack of its own time, and takes only tracers
+    of a lower level. So this tracer's trace sinks, to just above the traces that are around it.
+    """
+    if not LINKED:
+        trace = tracer._trace
+        if isinstance(trace.main.level, int):
+            trace.main.level += 1 / next(_sunk) - 1
+        trace.level = trace.main.level
+    return tracer

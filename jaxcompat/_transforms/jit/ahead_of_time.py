@@ -3,66 +3,96 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
+from jaxcompat._state.arrays import type_of
 from jaxcompat._state.frames import thread
 from jaxcompat._tracing.arguments import Arguments
 from jaxcompat._tracing.failures import awaited
-from jaxcompat._tracing.program import Program, type_of
+from jaxcompat._tracing.program import Program
+from jaxcompat._transforms.jit.donation import donating
 from jaxcompat._transforms.jit.executable import Executable
 from jaxcompat._transforms.same_type import require_same_type
 
 
-class Lowered:
-    """JAX's `Lowered`, whose `compile` gives a stateful callable."""
+class Plan(NamedTuple):
+    """One call of a jitted function, traced and not yet run."""
 
-    def __init__(
-        self,
-        dispatch: Callable[..., Any],
-        call: Arguments,
-        program: Program,
-        executable: Executable,
-    ) -> None:
-        self._dispatch, self._call = dispatch, call
-        self._program, self._executable = program, executable
+    dispatch: Callable[..., Any]
+    call: Arguments
+    program: Program
+    executable: Executable
+
+    def stage(self, name: str) -> Any:
+        """What `jax.jit`'s method of this name gives."""
+        executable = self.executable
         values = list(map(thread.top.peek, executable.cells))
-        lower = executable.on_values(executable.jitted.lower)
-        args, kwargs = call.traced(call.arrays)
-        self._lowered = executable.call_with(program, lower, values, *args, **kwargs)
+        args, kwargs = self.call.traced(self.call.arrays)
+        method = getattr(executable.jitted, name)
+        return executable.call_with(self.program, method, *values, *args, **kwargs)
 
-    def compile(self, *args: Any, **kwargs: Any) -> Compiled:
-        return Compiled(self, self._lowered.compile(*args, **kwargs))
+
+class _Stage:
+    """Any attribute that it lacks is that of JAX's own object."""
+
+    def __init__(self, plan: Plan, stage: Any) -> None:
+        self._plan, self._stage = plan, stage
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_lowered"), name)
+        return getattr(object.__getattribute__(self, "_stage"), name)
 
 
-class Compiled:
-    """JAX's `Compiled`. Static arguments may be left out of a call, as in JAX, or repeated."""
+class Staged(_Stage):
+    """What a jitted function's `.trace` gives: JAX's `Traced`, with its `.jaxpr`.
 
-    def __init__(self, lowered: Lowered, compiled: Any) -> None:
-        self._from, self._compiled = lowered, compiled
-        self._run = awaited(lowered._executable.on_values(compiled), [lowered._program])
+    The jaxpr takes the States that are written, those that are only read, and then the arguments.
+    """
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        program, executable = self._from._program, self._from._executable
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan, plan.stage("trace"))
+
+    def lower(self, **options: object) -> Lowered:
+        """Lower it, with the options of JAX's `Traced.lower`."""
+        return Lowered(self._plan, self._stage.lower(**options))
+
+
+class Lowered(_Stage):
+    """What a jitted function's `.lower` gives: JAX's `Lowered`, with `.as_text()` and the rest."""
+
+    def compile(self, *args: object, **kwargs: object) -> Compiled:
+        """Compile it, with the options of JAX's `Lowered.compile`, to a stateful callable."""
+        return Compiled(self._plan, self._stage.compile(*args, **kwargs))
+
+
+class Compiled(_Stage):
+    """JAX's `Compiled`, whose calls read and write States.
+
+    Static arguments may be left out of a call, as in JAX, or repeated. A call raises a `TypeError`
+    if a State has been replaced or has changed shape or dtype, or a StaticState has changed.
+    """
+
+    def __init__(self, plan: Plan, stage: Any) -> None:
+        super().__init__(plan, stage)
+        self._run = awaited(donating(stage, plan.executable.donated), [plan.program])
+
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
+        program, executable = self._plan.program, self._plan.executable
         call = self._completed(list(args), kwargs)
         access.check_writable(executable.written)
-        current = {cell: access.read(cell) for cell in program.before}
+        current = {cell: access.read(cell) for cell in (*program.before, *program.peeked)}
         if not self._check_states(program, current):
             # Only a weak type differs, as after the first write to a Python number. That can
             # change a result, and JAX's compiled function would not notice.
-            return self._from._dispatch(*call.whole(call.arrays))
-        values = [current[cell] for cell in executable.cells]
+            return self._plan.dispatch(*call.whole(call.arrays))
         args, kwargs = call.traced(call.arrays)
-        new, out = self._run(values, *args, **kwargs)
+        new, out = self._run(*(current[cell] for cell in executable.cells), *args, **kwargs)
         access.write(executable.written, new, program.split)
-        return out
+        return program.with_models(out)
 
     def _completed(self, args: list[Any], kwargs: dict[str, Any]) -> Arguments:
-        lowered = self._from._call
+        lowered = self._plan.call
         is_short = len(args) < lowered.arity[0]
         for at, value in lowered.statics.items():
             if isinstance(at, str):
@@ -86,12 +116,14 @@ class Compiled:
                     f"This function was compiled with {cell.label}, which has since been "
                     "replaced. Lower it again."
                 )
-        if program.fits(current.__getitem__):
+        if not program.reach.holds():
+            raise InvalidTypeError(
+                "This function was compiled before a State of its model was replaced, moved or "
+                f"added. It uses {[cell.label for cell in program.before][:3]}. Lower it again."
+            )
+        if program.misfit(current.__getitem__) is None:
             return True
-        for cell, then in program.before.items():
+        for cell, then in {**program.before, **program.peeked}.items():
             now = type_of(cell, current[cell])
             require_same_type(cell.label, then, now, ("when the function was lowered", "now"))
         return False
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_compiled"), name)

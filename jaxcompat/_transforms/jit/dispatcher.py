@@ -5,20 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from jaxcompat._adapters.engine.jit_quirks import forget_failed_call
+import jax
+
+from jaxcompat._adapters.engine.jit_quirks import check_can_trace, forget_failed_call
 from jaxcompat._adapters.engine.leak_check import no_false_leaks
+from jaxcompat._adapters.engine.nested_jit import can_stage_jit
+from jaxcompat._adapters.engine.own_frames import entry_point
 from jaxcompat._adapters.engine.running_traces import is_tracing, staging_trace
 from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
 from jaxcompat._state import access
 from jaxcompat._state.arrays import as_arrays
-from jaxcompat._state.cell import assign
-from jaxcompat._state.frames import thread
+from jaxcompat._state.frames import Frame, thread
 from jaxcompat._tracing.arguments import Arguments
-from jaxcompat._tracing.direct import transaction
-from jaxcompat._tracing.program import Program
-from jaxcompat._tracing.program_cache import ProgramCache, closes_over_tracer
+from jaxcompat._tracing.direct import Writes, transact
+from jaxcompat._tracing.failures import came_from_callback
+from jaxcompat._tracing.program import Program, rules_may_run
+from jaxcompat._tracing.program_cache import ProgramCache, closes_over_tracer, referents_of
 from jaxcompat._tracing.weak_cache import WeakCache
-from jaxcompat._transforms.jit.ahead_of_time import Lowered
+from jaxcompat._transforms.jit.ahead_of_time import Lowered, Plan, Staged
 from jaxcompat._transforms.jit.executable import Executable, JitOptions, Miss, layout_of
 from jaxcompat._transforms.jit.routes import Routes
 
@@ -33,41 +37,58 @@ class Dispatcher:
         self._programs = ProgramCache()
         self._executables: WeakCache[Executable] = WeakCache(on_drop=self.routes.clear)
 
+    @entry_point
     def call(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         call = Arguments(args, kwargs, self._options.static)
         if jit_is_disabled():
-            args, kwargs = call.whole(as_arrays(call.arrays))
-            return transaction(self._fun, *args, **kwargs)
+            writes = Writes(may_return_models=True)
+            return transact(writes, self._fun, *call.whole(as_arrays(call.arrays)))
         arrays, named = call.traced(call.arrays)
         at_top = thread.quiet and not is_tracing()
         for executable in self.routes.by_signature.get(call.key, ()) if at_top else ():
-            if executable.guards_hold():
+            if executable.is_current():
                 try:
-                    new, out = executable.run(access.read_all(executable.cells), *arrays, **named)
-                except (Miss, TypeError):
-                    forget_failed_call(executable.jitted)
+                    out = executable.call(arrays, named)
+                except MISSES as error:
+                    note_miss(executable, error)
                     break
                 self.routes.learn(args, kwargs, call, executable)
-                assign(executable.written, new)
                 return out
 
         program = self._programs.program(self._fun, call, "jit")
         written = list(program.written)
         access.check_writable(written)
         current = {cell: access.read(cell) for cell in program.before}
-        is_nested = staging_trace() is not None
-        if is_nested and self._options.are_plain and not closes_over_tracer(program):
-            by_cell, out = program.apply(current, call.arrays, self._options.name)
+        is_nested = staging_trace() is not None and self._options.are_plain
+        if is_nested and not closes_over_tracer(program) and can_stage_jit():
+            with rules_may_run([program]):
+                by_cell, out = program.apply(current, call.arrays, self._options.name)
             new = list(by_cell.values())
         else:
             executable, is_kept = self._executable(program, call)
             if at_top and is_kept:
                 self.routes.learn(args, kwargs, call, executable)
             values = [current[cell] for cell in executable.cells]
-            with no_false_leaks(program.jaxpr.effects):
-                new, out = executable.call_with(program, executable.run, values, *arrays, **named)
+            try:
+                with no_false_leaks(program.jaxpr.effects), rules_may_run([program]):
+                    new, out = executable.call_with(
+                        program, executable.run, *values, *arrays, **named
+                    )
+            except FloatingPointError:
+                if at_top:
+                    self._find_nan(call)
+                raise
         access.write(written, new, program.split)
-        return out
+        return program.with_models(out)
+
+    def _find_nan(self, call: Arguments) -> None:
+        """Under `jax.debug_nans`, run the Python itself, so that the error has the user's line."""
+        try:
+            with jax.disable_jit():
+                args, kwargs = call.whole(as_arrays(call.arrays))
+                Writes(may_return_models=True).collect(Frame(), {}, self._fun, args, kwargs)
+        except FloatingPointError as error:
+            raise error from None
 
     def _executable(self, program: Program, call: Arguments) -> tuple[Executable, bool]:
         """The executable for a program, and whether it is in the cache."""
@@ -75,22 +96,52 @@ class Dispatcher:
         if thread.top is not thread.root or is_tracing():
             # The transform around this call may still need the old values, or may yet fail.
             options = options._replace(donate_states=False)
-        owners = [cell.owner() for cell in program.before]
-        if closes_over_tracer(program) or any(owner is None for owner in owners):
-            return Executable(program, call, options), False
+        if closes_over_tracer(program) or not program.is_reusable:
+            return Executable(self._fun, program, call, options), False
         key = call.fixed, call.arity, layout_of(program), options.donate_states
-        for executable in self._executables.get(key):
-            return executable, True
-        executable = Executable(program, call, options)
-        self._executables.add(key, executable, call.referents + owners)
+        executable = next(iter(self._executables.get(key)), None)
+        if executable is None:
+            executable = Executable(self._fun, program, call, options)
+            referents = [*call.referents, *referents_of(program)]
+            executable.drop = self._executables.add(key, executable, referents)
+        # Its `jax.jit` is about to hold a copy of the program, and must not outlast it.
+        if executable.drop not in program.on_expiry:
+            program.on_expiry.append(executable.drop)
+        executable.reach = program.reach
         return executable, True
 
+    @entry_point
+    def trace(self, /, *args: Any, **kwargs: Any) -> Staged:
+        check_can_trace()
+        return Staged(self._plan(args, kwargs))
+
+    @entry_point
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
-        """Lower for these arguments, or their shapes. No State changes."""
+        plan = self._plan(args, kwargs)
+        return Lowered(plan, plan.stage("lower"))
+
+    def _plan(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Plan:
         call = Arguments(args, kwargs, self._options.static)
         program = self._programs.program(self._fun, call, "jit")
-        return Lowered(self.call, call, program, self._executable(program, call)[0])
+        return Plan(self.call, call, program, self._executable(program, call)[0])
+
+    @entry_point
+    def eval_shape(self, /, *args: Any, **kwargs: Any) -> Any:
+        call = Arguments(args, kwargs, self._options.static)
+        program = self._programs.program(self._fun, call, "jit")
+        return program.with_models(program.out_shape())
 
     def clear_cache(self) -> None:
         self._programs.clear()
         self._executables.clear()
+
+
+MISSES = (Miss, TypeError, OverflowError, FloatingPointError)
+"""What a warm call may raise where the checked path has an answer, or a better error."""
+
+
+def note_miss(executable: Executable, error: Exception) -> None:
+    """Raise the error again if the call got as far as running: it must not run twice."""
+    if came_from_callback(error):
+        raise error
+    forget_failed_call(executable.jitted)

@@ -8,18 +8,27 @@ setting in C++. If that cache misses, JAX calls our function to trace it, and th
 
 from __future__ import annotations
 
+import functools
+import os
 import threading
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from types import CodeType
 from typing import Any, NamedTuple
 
 import jax
-from jax.tree_util import tree_leaves, tree_map
+from jax.tree_util import tree_leaves
 
-from jaxcompat._adapters.engine.jit_quirks import forget_failed_call, safe_outputs
-from jaxcompat._errors import InvalidValueError
+from jaxcompat._adapters.engine.jit_quirks import safe_outputs
+from jaxcompat._errors import InvalidValueError, JaxCompatError
+from jaxcompat._state.arrays import ValueType, type_of
+from jaxcompat._state.cell import PACKAGE, UNSET, Cell
+from jaxcompat._state.walking import Opaque
 from jaxcompat._tracing.arguments import Arguments, Selection
 from jaxcompat._tracing.failures import awaited
+from jaxcompat._tracing.new_models import Template
 from jaxcompat._tracing.program import Program
+from jaxcompat._transforms.jit.donation import donating
+from jaxcompat._transforms.jit.parameter_names import signature_for
 
 
 class Miss(Exception):
@@ -51,52 +60,60 @@ _handed = _Handed()
 def layout_of(program: Program) -> Hashable:
     """Programs with one layout can share an executable."""
     statics = tuple(tree for cell, (tree, _) in program.before.items() if cell.is_static)
-    return tuple(program.before), tuple(program.written), statics, bool(program.jaxpr.effects)
+    peeked = frozenset((cell, tree, *avals) for cell, (tree, avals) in program.peeked.items())
+    cells = tuple(program.before), tuple(program.written), statics, peeked
+    return cells, program.reach.signature, program.calls_python, program.new_models
 
 
-class Executable:
-    """`run(values, *args, **kwargs)` takes a value for each of `cells`, the written ones first."""
+class Executable(Opaque):
+    """`run(*values, *args, **kwargs)` takes a value for each of `cells`, the written ones first."""
 
-    __slots__ = ("cells", "donates", "guards", "jitted", "run", "ticket", "written")
+    __slots__ = (
+        "call",
+        "cells",
+        "donated",
+        "drop",
+        "guards",
+        "jitted",
+        "reach",
+        "run",
+        "ticket",
+        "written",
+    )
+    drop: Callable[[], None]  # Takes it out of its cache.
 
-    def __init__(self, program: Program, call: Arguments, options: JitOptions) -> None:
+    def __init__(
+        self, fun: Callable[..., Any], program: Program, call: Arguments, options: JitOptions
+    ) -> None:
         self.written = list(program.written)
         read = [c for c in program.before if c not in program.written and not c.is_static]
         cells = self.cells = self.written + read
-        self.guards = [
-            (cell, tree.unflatten([]).key)
-            for cell, (tree, _) in program.before.items()
-            if cell.is_static
-        ]
-        self.donates = options.donate_states
+        self.reach = program.reach
+        self.guards = _guards(program)
         ticket = self.ticket = object()
 
-        def pure(states: list[Any], /, *args: Any, **kwargs: Any) -> Any:
+        def pure(*args: Any, **kwargs: Any) -> Any:
             if _handed.pair is None or _handed.pair[0] is not ticket:
                 raise Miss
             program = _handed.pair[1]
-            values = {**dict.fromkeys(program.before), **dict(zip(cells, states, strict=True))}
-            results, out = program.apply(values, tree_leaves((args, kwargs)))
-            return safe_outputs((list(results.values()), out), (states, args, kwargs))
+            values = {**dict.fromkeys(program.before), **dict(zip(cells, args, strict=False))}
+            results, out = program.apply(values, tree_leaves((args[len(cells) :], kwargs)))
+            return safe_outputs((list(results.values()), out), (args, kwargs))
 
-        def donating(written: list[Any], read: list[Any], /, *args: Any, **kwargs: Any) -> Any:
-            return pure(written + read, *args, **kwargs)
+        pure.__name__ = pure.__qualname__ = options.name
+        vars(pure)["__signature__"] = signature_for(fun, call, cells)
+        donated = self.donated = len(self.written) if options.donate_states else 0
+        self.jitted = jax.jit(pure, **_jax_options(call, options, len(cells), donated))
+        self.run = awaited(donating(self.jitted, donated), [program])
+        self.call = _caller(self.run, cells, len(self.written), program.new_models)
+        """Takes `(args, kwargs)`. It reads the cells, runs, and writes them."""
 
-        fun: Any = donating if self.donates else pure
-        fun.__name__ = fun.__qualname__ = options.name
-        self.jitted = jax.jit(fun, **_jax_options(call, options))
-        self.run = awaited(self.on_values(self.jitted), [program])
-
-    def on_values(self, jitted: Callable[..., Any]) -> Callable[..., Any]:
-        """`jitted`, or its lowered or compiled form, as a function of one list of values."""
-        return _donating(jitted, len(self.written)) if self.donates else jitted
-
-    def guards_hold(self) -> bool:
-        """Whether each StaticState has the value that was traced."""
-        return all(cell.value.key == key for cell, key in self.guards)
+    def is_current(self) -> bool:
+        """Whether all that `jax.jit` cannot check is as it was traced."""
+        return bool(self.reach.check()) and all(guard() for guard in self.guards)
 
     def call_with(
-        self, program: Program, method: Callable[..., Any], *args: Any, **kwargs: Any
+        self, program: Program, method: Callable[..., Any], /, *args: Any, **kwargs: Any
     ) -> Any:
         """Call `run` or `jitted.lower`, with a program to trace should JAX ask for one."""
         previous = _handed.pair
@@ -107,36 +124,59 @@ class Executable:
             _handed.pair = previous
 
 
-def _donating(jitted: Callable[..., Any], count: int) -> Callable[..., Any]:
-    """Only whole arguments can be donated, so the written values are passed apart."""
+def _guards(program: Program) -> list[Callable[[], bool]]:
+    """Tests of the StaticStates' values, and of the types of States that were only peeked at."""
 
-    def run(values: list[Any], /, *args: Any, **kwargs: Any) -> Any:
-        donated, kept = values[:count], values[count:]
-        try:
-            return jitted(donated, kept, *args, **kwargs)
-        except (RuntimeError, ValueError) as error:
-            if "donat" not in str(error).lower() or any(map(_is_deleted, tree_leaves(donated))):
-                raise
-        # XLA refuses, before it runs anything, to donate an array that is passed twice, as by two
-        # States made from one `zeros`. Minding that only now keeps warm calls fast.
-        forget_failed_call(jitted)
-        copies = tree_map(lambda x: x.copy() if isinstance(x, jax.Array) else x, donated)
-        return jitted(copies, kept, *args, **kwargs)
+    def guard(cell: Cell, then: ValueType) -> Callable[[], bool]:
+        if cell.is_static:
+            key = then[0].unflatten([]).key
+            return lambda: cell.value is not UNSET and cell.value.key == key
+        return lambda: _has_type(cell, then)
 
-    return run
+    statics = {cell: then for cell, then in program.before.items() if cell.is_static}
+    return [guard(*pair) for pair in {**statics, **program.peeked}.items()]
 
 
-def _is_deleted(x: Any) -> bool:
-    return isinstance(x, jax.Array) and x.is_deleted()
+def _has_type(cell: Cell, then: ValueType) -> bool:
+    try:
+        return type_of(cell, cell.value) == then
+    except JaxCompatError:
+        return False
 
 
-def _jax_options(call: Arguments, options: JitOptions) -> dict[str, Any]:
+def _caller(
+    run: Callable[..., Any], cells: Sequence[Cell], written: int, new_models: Template | None
+) -> Callable[[Any, Any], Any]:
+    """Written out for these cells: faster than loops, and no interrupt can halve the write."""
+    names = {f"c{i}": cell for i, cell in enumerate(cells)} | {"run": run}
+    exec(_caller_code(len(cells), written), names)
+    call: Callable[[Any, Any], Any] = names.pop("warm_call")  # type: ignore[assignment]
+    if new_models is None:
+        return call
+    return lambda args, kwargs: new_models.fill(call(args, kwargs))
+
+
+@functools.lru_cache(64)
+def _caller_code(count: int, written: int) -> CodeType:
+    values = [f"c{i}.value, " for i in range(count)]
+    source = f"""def warm_call(args, kwargs):
+        if kwargs or len(args) != 1:
+            new, out = run({"".join(values)}*args, **kwargs)
+        else:  # A call with * is measurably slower.
+            new, out = run({"".join(values)}args[0])
+        [{"".join(values[:written])}] = new
+        return out"""
+    return compile(source, os.path.join(PACKAGE, "<warm call>"), "exec")
+
+
+def _jax_options(
+    call: Arguments, options: JitOptions, state_arguments: int, donated_states: int
+) -> dict[str, Any]:
     """The user's options, moved past the state arguments."""
     args, kwargs = call.traced(call.arrays)
     shifted = dict(options.others)
-    state_arguments = 2 if options.donate_states else 1
     donated = [i + state_arguments for i in options.donated.positions(len(args))]
-    shifted["donate_argnums"] = [0] * options.donate_states + donated
+    shifted["donate_argnums"] = [*range(donated_states), *donated]
     shifted["donate_argnames"] = sorted(options.donated.names & kwargs.keys())
     if "out_shardings" in shifted:
         shifted["out_shardings"] = None, shifted["out_shardings"]

@@ -3,30 +3,85 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import Any, Protocol, TypeVar, overload
+from collections.abc import Callable, Mapping
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    ParamSpec,
+    Protocol,
+    TypedDict,
+    TypeVar,
+    overload,
+)
 
-from jaxcompat._adapters.engine.jit_quirks import check_jit_options, forget_failed_call
+from jaxcompat._adapters.engine.jit_quirks import check_jit_options
 from jaxcompat._adapters.engine.running_traces import is_tracing
 from jaxcompat._errors import InvalidValueError
-from jaxcompat._state.cell import assign
 from jaxcompat._state.frames import thread
 from jaxcompat._tracing.arguments import Names, Numbers, check_function, name_of, select
-from jaxcompat._transforms.jit.ahead_of_time import Lowered
-from jaxcompat._transforms.jit.dispatcher import Dispatcher
-from jaxcompat._transforms.jit.executable import JitOptions, Miss
+from jaxcompat._tracing.wrappers import wrapping
+from jaxcompat._transforms.jit.ahead_of_time import Lowered, Staged
+from jaxcompat._transforms.jit.dispatcher import MISSES, Dispatcher, note_miss
+from jaxcompat._transforms.jit.executable import JitOptions
 
-R = TypeVar("R", covariant=True)
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+P = ParamSpec("P")
+Q = ParamSpec("Q")
+R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
 
 _UNSPECIFIED: Any = object()
 
 
-class Jitted(Protocol[R]):
-    """What `jit` returns. As in JAX, a method's `lower` takes the model as its first argument."""
+class Jitted(Protocol[P, R_co]):
+    """What `jit` returns: the function, with the methods below. None of them changes a State.
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> R: ...
-    def lower(self, /, *args: Any, **kwargs: Any) -> Lowered: ...
-    def clear_cache(self) -> None: ...
+    As in JAX, those of a jitted method are not bound, and take the model as their first argument.
+    """
+
+    __name__: str
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+
+    def lower(self, /, *args: object, **kwargs: object) -> Lowered:
+        """Lower for these arguments, or for their shapes."""
+
+    def trace(self, /, *args: object, **kwargs: object) -> Staged:
+        """Trace for these arguments, or for their shapes. It needs JAX 0.4.30."""
+
+    def eval_shape(self, /, *args: object, **kwargs: object) -> R_co:
+        """The output, with a `jax.ShapeDtypeStruct` in the place of each array."""
+
+    def clear_cache(self) -> None:
+        """Drop its traces, and those of the transforms that it calls."""
+
+    @overload
+    def __get__(self, instance: None, owner: type, /) -> Self: ...
+    @overload
+    def __get__(
+        self: Jitted[Concatenate[Any, Q], R], instance: object, owner: type, /
+    ) -> Jitted[Q, R]: ...
+
+
+class _JaxOptions(TypedDict, total=False):
+    in_shardings: object
+    out_shardings: object
+    keep_unused: bool
+    device: object
+    backend: str | None
+    inline: object
+    compiler_options: Mapping[str, object] | None
+
+
+class _Options(_JaxOptions, total=False):
+    static_argnums: Numbers
+    static_argnames: Names
+    donate_argnums: Numbers
+    donate_argnames: Names
+    donate_states: bool
 
 
 def _jitted(fun: Callable[..., Any], options: JitOptions) -> Any:
@@ -47,42 +102,28 @@ def _jitted(fun: Callable[..., Any], options: JitOptions) -> Any:
         except (LookupError, TypeError):
             candidates = ()
         for executable in candidates:
-            for cell, static in executable.guards:
-                if cell.value.key != static:
+            for guard in executable.guards:
+                if not guard():
                     break
             else:
-                values = [cell.value for cell in executable.cells]
-                try:
-                    if named:
-                        new, out = executable.run(values, *arrays, **named)
-                    elif len(arrays) == 1:  # A call with * is measurably slower.
-                        new, out = executable.run(values, arrays[0])
-                    elif len(arrays) == 2:
-                        new, out = executable.run(values, arrays[0], arrays[1])
-                    else:
-                        new, out = executable.run(values, *arrays)
-                except (Miss, TypeError):  # For a TypeError, the checked path has a better one.
-                    forget_failed_call(executable.jitted)
-                    break
-                try:
-                    index = 0
-                    for cell in executable.written:
-                        cell.value = new[index]
-                        index += 1  # noqa: SIM113
-                except BaseException:  # An interrupt must not leave the write half done.
-                    assign(executable.written, new)
-                    raise
-                return out
+                if executable.reach.check():
+                    try:
+                        return executable.call(arrays, named)
+                    except MISSES as error:
+                        note_miss(executable, error)
+                        break
         return dispatcher.call(args, kwargs)
 
-    vars(jitted).update(lower=dispatcher.lower, clear_cache=dispatcher.clear_cache)
+    for name in ("lower", "trace", "eval_shape", "clear_cache"):
+        setattr(jitted, name, getattr(dispatcher, name))
     return jitted
 
 
 @overload
-def jit(fun: Callable[..., R], **options: Any) -> Jitted[R]: ...
+def jit(fun: Callable[P, R], **options: Unpack[_Options]) -> Jitted[P, R]: ...
 @overload
-def jit(**options: Any) -> Callable[[Callable[..., R]], Jitted[R]]: ...
+def jit(**options: Unpack[_Options]) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
+@wrapping
 def jit(
     fun: Any = _UNSPECIFIED,
     *,
@@ -93,21 +134,37 @@ def jit(
     donate_states: bool = False,
     **options: Any,
 ) -> Any:
-    """Like `jax.jit`, for a function that reads and writes States. It takes JAX's other options.
+    """Like `jax.jit`, for a function that reads and writes States.
 
-    States and models may be closed over or passed as arguments. With `donate_states`, the States
-    that a call writes give up their old arrays, which must not be used again.
+    States and models may be closed over or passed as arguments, and the function may return those
+    that it makes. It is traced again when a State changes its type or its place in a model.
+
+    Args:
+        fun: The function, method or callable model. Without it the result is a decorator.
+        static_argnums: Arguments that are Python values, by position. Each value is traced anew.
+        static_argnames: The same, by name.
+        donate_argnums: Arguments that give up their arrays, by position.
+        donate_argnames: The same, by name.
+        donate_states: Whether the States that a call writes give up their old arrays, which must
+            not be used again.
+        **options: The other options of `jax.jit`. In shardings, give None for a model.
+
+    Returns:
+        The compiled function.
+
+    Raises:
+        TypeError: If an argument is neither an array nor a model, and is not static.
+        TraceContextError: If a State that the function made outlives it, and is not returned.
     """
     check_jit_options(options)
-
-    def decorate(fun: Callable[..., R]) -> Jitted[R]:
-        check_function(fun, "jit")
-        static = select(fun, "static", static_argnums, static_argnames)
-        donated = select(fun, "donate", donate_argnums, donate_argnames)
-        if both := {*static.numbers, *static.names} & {*donated.numbers, *donated.names}:
-            raise InvalidValueError(f"An argument cannot be both static and donated: {both}.")
-        jit_options = JitOptions(name_of(fun), static, donated, bool(donate_states), options)
-        jitted: Jitted[R] = _jitted(fun, jit_options)
-        return jitted
-
-    return decorate if fun is _UNSPECIFIED else decorate(fun)
+    if fun is _UNSPECIFIED:
+        statics = {"static_argnums": static_argnums, "static_argnames": static_argnames}
+        donations = {"donate_argnums": donate_argnums, "donate_argnames": donate_argnames}
+        options |= {**statics, **donations, "donate_states": donate_states}
+        return lambda fun: jit(fun, **options)
+    check_function(fun, "jit")
+    static = select(fun, "static", static_argnums, static_argnames)
+    donated = select(fun, "donate", donate_argnums, donate_argnames)
+    if both := {*static.numbers, *static.names} & {*donated.numbers, *donated.names}:
+        raise InvalidValueError(f"An argument cannot be both static and donated: {both}.")
+    return _jitted(fun, JitOptions(name_of(fun), static, donated, bool(donate_states), options))

@@ -19,7 +19,10 @@ _MOST_SWAPS = 4
 
 
 class Routes:
-    """A guess, which `jax.jit` then checks. It is thrown away whenever a cache entry goes."""
+    """Maps a call's models and static values to the executables that served them last.
+
+    That is only a guess, which `jax.jit` then checks. It is emptied whenever a cache entry goes.
+    """
 
     def __init__(self, static: Selection) -> None:
         self._static = static
@@ -58,7 +61,7 @@ class Routes:
 def _put_first(table: Table, key: Hashable, first: Executable) -> bool:
     """Returns whether it took the place of another that would have been chosen."""
     others = [other for other in table.get(key, ()) if other is not first]
-    kept = [other for other in others if not other.guards_hold()]
+    kept = [other for other in others if not other.is_current()]
     table[key] = [first, *kept]
     return len(kept) < len(others)
 

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.tree_util import tree_flatten, tree_map, tree_unflatten
+from jax.tree_util import tree_flatten, tree_leaves, tree_map, tree_unflatten
 
 from jaxcompat._adapters.engine.avals import aval_or_none, row_aval
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
+from jaxcompat._state.arrays import ValueType, show_type, type_of
 from jaxcompat._state.cell import Cell
 from jaxcompat._tracing.arguments import Arguments, check_function, name_of
-from jaxcompat._tracing.program import Program, ValueType
+from jaxcompat._tracing.program import Program
 from jaxcompat._transforms.same_type import require_same_type, type_from_avals, types_after
 from jaxcompat._transforms.staged import PROGRAMS
 
@@ -54,21 +55,50 @@ def rows_of(xs: Any, length: int | None, transform: str) -> tuple[Any, int]:
     return tree_unflatten(tree, map(row_aval, avals)), first
 
 
+def state_rows(
+    stacked: Mapping[Cell, Any], xs: Any, length: int | None, transform: str
+) -> tuple[dict[Cell, Any], int | None]:
+    """The types of one step's slices of these states, and the number of steps if it is known."""
+    source: object = "length="
+    if tree_leaves(xs):
+        source, length = "xs", rows_of(xs, length, transform)[1]
+    rows = {}
+    for cell, value in stacked.items():
+        tree, avals = type_of(cell, value)
+        for aval in avals:
+            if aval.shape and length is None:
+                source, length = cell.label, aval.shape[0]
+            if aval.shape[:1] != (length,):
+                wanted = "" if length is None else f" of length {length}, as {source} has"
+                raise InvalidValueError(
+                    f"{cell.label} is {show_type((tree, avals))}, and each of {transform}'s "
+                    f"in_states needs a leading axis{wanted}. Stack it, or leave it out."
+                )
+        rows[cell] = tree_unflatten(tree, map(row_aval, avals))
+    return rows, length
+
+
 def trace_body(
     transform: str,
     fun: Callable[..., Any],
     init: Any,
     arguments: Callable[[Any], Sequence[Any]],
     carry_of: Callable[[Any], Any],
+    rows: Mapping[Cell, Any] | None = None,
 ) -> Body:
-    """`arguments` makes the body's arguments from a carry; `carry_of` finds it in the output."""
+    """`arguments` makes the body's arguments from a carry, and `carry_of` finds it in the output.
+
+    `rows` has the type of one slice of each state that is scanned over, and not carried.
+    """
+    rows = rows or {}
     check_function(fun, transform)
     promoted: dict[Cell, Any] = {}
     while True:  # Each round but the last makes a weak type strong, so there are few.
         carry = avals_of(init, f"The initial value of {transform}")
-        program = PROGRAMS.program(fun, Arguments(arguments(carry), {}), transform, assume=promoted)
+        call = Arguments(arguments(carry), {})
+        program = PROGRAMS.program(fun, call, transform, assume={**promoted, **rows})
         after, out = types_after(program)
-        types = {cell: (program.before[cell], after[cell]) for cell in after}
+        types = {cell: (program.before[cell], after[cell]) for cell in after if cell not in rows}
         carry_types = type_from_avals(carry), type_from_avals(carry_of(out))
         changing = [cell for cell in types if any(_promotions(*types[cell]))]
         if not changing and not any(_promotions(*carry_types)):

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from jaxcompat._adapters.core.types import Tracer, typeof
 from jaxcompat._adapters.engine.avals import aval_or_none
 from jaxcompat._adapters.engine.effectful_scan import scan_for
+from jaxcompat._adapters.engine.own_frames import entry_point
 from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state.arrays import as_arrays
@@ -20,6 +22,8 @@ from jaxcompat._transforms.idle_lanes import in_active_lanes
 from jaxcompat._transforms.loops.body import trace_body
 from jaxcompat._transforms.loops.progress import ProgressBar, check_pbar
 from jaxcompat._transforms.staged import Pure, run_staged
+
+T = TypeVar("T")
 
 
 class _Options(NamedTuple):
@@ -59,16 +63,44 @@ def _python_loop(body_fun: Callable[[Any, Any], Any], i: Any, length: int, value
     return value
 
 
+@entry_point
 def fori_loop(
+    lower: ArrayLike,
+    upper: ArrayLike,
+    body_fun: Callable[[jax.Array, T], T],
+    init_val: T,
+    *,
+    unroll: int | bool | None = None,
+    pbar: ProgressBar | None = None,
+) -> T:
+    """Like `jax.lax.fori_loop`, and the States that `body_fun` writes are carried too.
+
+    Args:
+        lower: The first index.
+        upper: One more than the last. With a traced bound there is no reverse gradient.
+        body_fun: From `(i, carry)` to the next carry.
+        init_val: The first carry.
+        unroll: As in `scan`. The bounds must not be traced.
+        pbar: A progress bar.
+
+    Returns:
+        The last carry.
+
+    Raises:
+        TypeError: If the carry or a written State changes its structure, shape or dtype.
+    """
+    last: T = _fori_loop(lower, upper, body_fun, init_val, unroll, pbar)
+    return last
+
+
+def _fori_loop(
     lower: Any,
     upper: Any,
     body_fun: Callable[[Any, Any], Any],
     init_val: Any,
-    *,
-    unroll: int | bool | None = None,
-    pbar: ProgressBar | None = None,
+    unroll: int | bool | None,
+    pbar: ProgressBar | None,
 ) -> Any:
-    """Like `jax.lax.fori_loop`, and the States that `body_fun` writes are carried too."""
     check_function(body_fun, "fori_loop")
     check_pbar(pbar)
     for bound in (lower, upper):

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax.tree_util import tree_leaves
 
 from jaxcompat._adapters.engine.effectful_scan import scan_for
+from jaxcompat._adapters.engine.own_frames import entry_point
 from jaxcompat._tracing.arguments import checked_count
 from jaxcompat._transforms.loops.blocks import joined, rows, unblocked
 from jaxcompat._transforms.loops.body import rows_of, trace_body
 from jaxcompat._transforms.loops.scan import for_loop
 from jaxcompat._transforms.staged import Pure, run_staged
 from jaxcompat._transforms.vmap.lane_keys import key_after_lanes, lane_key
+
+X = TypeVar("X")
+Y = TypeVar("Y")
 
 
 def _map(pure: list[Pure], options: tuple[int, int], keys: list[Any], xs: Any) -> Any:
@@ -37,11 +41,20 @@ def _map(pure: list[Pure], options: tuple[int, int], keys: list[Any], xs: Any) -
     return keys, joined(parts)
 
 
-def map(f: Callable[[Any], Any], xs: Any, *, batch_size: int | None = None) -> Any:
+@entry_point
+def map(f: Callable[[X], Y], xs: X, *, batch_size: int | None = None) -> Y:
     """Like `jax.lax.map`, with any remainder after the last full batch.
 
     Rows of one batch cannot see each other's writes. So if `f` writes a State, other than by
     drawing from a RandomState, the rows run one at a time whatever `batch_size` is.
+
+    Args:
+        f: The function of one row.
+        xs: A pytree of arrays.
+        batch_size: How many rows to run at a time, under `vmap`.
+
+    Returns:
+        What `f` returns, stacked.
     """
     if batch_size is not None:
         batch_size = checked_count("batch_size", batch_size, 1)
@@ -49,5 +62,6 @@ def map(f: Callable[[Any], Any], xs: Any, *, batch_size: int | None = None) -> A
     if batch_size is not None and length:
         program = trace_body("map", f, None, lambda _: (x,), lambda _: None).program
         if program.split.issuperset(program.written):
-            return run_staged(_map, [program], (length, min(batch_size, length)), xs)
+            ys: Y = run_staged(_map, [program], (length, min(batch_size, length)), xs)
+            return ys
     return for_loop(f, xs)

@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 from jax.tree_util import tree_leaves, tree_map
 
 from jaxcompat._adapters.engine.effectful_scan import scan_for
+from jaxcompat._adapters.engine.own_frames import entry_point
 from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
 from jaxcompat._errors import InvalidTypeError
+from jaxcompat._state import access
 from jaxcompat._state.arrays import as_arrays
+from jaxcompat._state.cell import Cell
+from jaxcompat._state.collect import cells_of
+from jaxcompat._state.frames import Frame
 from jaxcompat._tracing.arguments import check_function, checked_count, name_of
-from jaxcompat._tracing.direct import transaction
+from jaxcompat._tracing.direct import Writes, transaction
 from jaxcompat._transforms.loops.blocks import Blocks, Step
-from jaxcompat._transforms.loops.body import rows_of, trace_body
+from jaxcompat._transforms.loops.body import rows_of, state_rows, trace_body
 from jaxcompat._transforms.loops.progress import ProgressBar, check_pbar
 from jaxcompat._transforms.staged import Pure, run_staged
+
+Carry = TypeVar("Carry")
+X = TypeVar("X")
+Y = TypeVar("Y")
 
 
 class _Options(NamedTuple):
@@ -34,15 +44,16 @@ class _Options(NamedTuple):
 def _scan(
     pure: list[Pure], options: _Options, written: list[Any], init: Any, xs: Any
 ) -> tuple[list[Any], Any]:
+    """`xs` is a pair: the values of the sliced states, and the user's own."""
     total = options.length
     assert total is not None
     lax_scan = scan_for(pure[0].has_effects or options.pbar is not None)
 
     def step(both: Any, x: Any) -> tuple[Any, Any]:
         written, carry = both
-        written, out = pure[0](written, carry, x)
+        written, rows, out = pure[0].on_rows(written, x[0], carry, x[1])
         carry, y = out if options.has_carry else (None, out)
-        return (written, carry), y
+        return (written, carry), (rows, y)
 
     def outermost(step: Step, both: Any, xs: Any, count: int, start: int, stride: int) -> Any:
         """Scan `count` times over `stride` steps, after `start` of them."""
@@ -55,7 +66,7 @@ def _scan(
             before, both = counted
             both, y = step(both, x)
             last = y if stride == 1 else tree_map(lambda a: a[0 if options.reverse else -1], y)
-            pbar._report(before, before + stride, total, both[1], last)
+            pbar._report(before, before + stride, total, both[1], last[1])
             return (before + stride, both), y
 
         (_, both), ys = lax_scan(reporting, (jnp.int32(start), both), xs, count, **how)
@@ -66,24 +77,39 @@ def _scan(
     else:
         blocks = Blocks(step, options.base, options.reverse, scan_for(pure[0].has_effects))
         (written, carry), ys = blocks.scan((written, init), xs, total, outermost)
-    return written, (carry, ys)
+    return written + ys[0], (carry, ys[1])
 
 
-def _python_scan(step: Step, carry: Any, xs: Any, length: int, reverse: bool) -> tuple[Any, Any]:
+def _python_scan(
+    step: Step, carry: Any, xs: Any, stacked: dict[Cell, Any], order: range
+) -> tuple[Any, Any]:
     """Without jit, `lax.scan` may refuse to stack a first `y` that has yet to be promoted."""
     ys = {}
-    for i in range(length)[:: -1 if reverse else 1]:
-        carry, ys[i] = step(as_arrays(carry), tree_map(operator.itemgetter(i), xs))
-    return carry, tree_map(lambda *rows: jnp.stack(rows), *map(ys.get, range(length)))
+    for i in order:
+        row, writes = functools.partial(tree_map, operator.itemgetter(i)), Writes()
+        presets = {cell: row(as_arrays(value)) for cell, value in stacked.items()}
+        (carry, y), values = writes.collect(Frame(), presets, step, (as_arrays(carry), row(xs)), {})
+        new = dict(zip(writes.cells, as_arrays(values), strict=True))
+        sliced = [cell for cell in stacked if cell in new]
+        ys[i] = [new.pop(cell) for cell in sliced], y
+        access.write(list(new), list(new.values()), writes.split)
+    values, ys = tree_map(lambda *rows: jnp.stack(rows), *map(ys.get, sorted(ys)))
+    access.write(sliced, values, writes.split)
+    return carry, ys
 
 
-def _loop(transform: str, f: Callable[..., Any], init: Any, xs: Any, options: _Options) -> Any:
+def _loop(
+    transform: str, f: Callable[..., Any], init: Any, xs: Any, in_states: object, options: _Options
+) -> Any:
     check_function(f, transform)
     check_pbar(options.pbar)
-    x, length = rows_of(xs, options.length, transform)
+    stacked = {cell: access.read(cell) for cell in cells_of(in_states, "in_states")}
+    rows, length = state_rows(stacked, xs, options.length, transform)
+    x, length = rows_of(xs, None if tree_leaves(xs) else length, transform)
     if jit_is_disabled() and length and options.pbar is None:
         step = f if options.has_carry else lambda _, x: (None, f(*x))
-        return transaction(_python_scan, step, init, as_arrays(xs), length, options.reverse)
+        order = range(length)[:: -1 if options.reverse else 1]
+        return transaction(_python_scan, step, init, as_arrays(xs), stacked, order)
 
     def carry_of(out: Any) -> Any:
         if not options.has_carry:
@@ -95,68 +121,121 @@ def _loop(transform: str, f: Callable[..., Any], init: Any, xs: Any, options: _O
             )
         return out[0]
 
-    body = trace_body(transform, f, init, lambda c: (c, x) if options.has_carry else x, carry_of)
-    options = options._replace(length=length, unroll_type=type(options.unroll))
-    has_bar = options.pbar is not None
+    arguments = lambda carry: (carry, x) if options.has_carry else x
+    body = trace_body(transform, f, init, arguments, carry_of, rows)
+    sliced = tuple(cell for cell in stacked if cell in body.program.before)
     return run_staged(
-        _scan, [body.program], options, body.init, xs, promoted=body.promoted, has_bar=has_bar
+        _scan,
+        [body.program],
+        options._replace(length=length, unroll_type=type(options.unroll)),
+        body.init,
+        ([stacked[cell] for cell in sliced], xs),
+        promoted=body.promoted,
+        sliced=sliced,
+        has_bar=options.pbar is not None,
     )
 
 
+@entry_point
 def scan(
-    f: Callable[[Any, Any], tuple[Any, Any]],
-    init: Any,
-    xs: Any = None,
+    f: Callable[[Carry, X], tuple[Carry, Y]],
+    init: Carry,
+    xs: X | None = None,
     length: int | None = None,
     reverse: bool = False,
     unroll: int | bool = 1,
     *,
+    in_states: object = None,
     pbar: ProgressBar | None = None,
-) -> tuple[Any, Any]:
-    """Like `jax.lax.scan`, and the States that `f` writes are carried too."""
-    carry, ys = _loop("scan", f, init, xs, _Options(True, length, reverse, pbar, unroll))
+) -> tuple[Carry, Y]:
+    """Like `jax.lax.scan`, and the States that `f` writes are carried too.
+
+    Args:
+        f: The body, from `(carry, x)` to `(carry, y)`.
+        init: The first carry.
+        xs: A pytree of arrays. Each step gets one row.
+        length: The number of steps, if neither `xs` nor `in_states` gives it.
+        reverse: Whether to go from the last row to the first.
+        unroll: How many steps to put in one pass of the compiled loop.
+        in_states: A pytree of States, such as stacked layers, of which each step sees one row.
+            Those that it writes are stacked again. The others are neither written nor copied.
+        pbar: A progress bar.
+
+    Returns:
+        The last carry, and each `y`, stacked.
+
+    Raises:
+        TypeError: If the carry or a carried State changes its structure, shape or dtype.
+        ValueError: If the lengths disagree.
+    """
+    options = _Options(True, length, reverse, pbar, unroll)
+    carry, ys = _loop("scan", f, init, xs, in_states, options)
     return carry, ys
 
 
+@entry_point
 def for_loop(
-    f: Callable[..., Any],
-    *xs: Any,
+    f: Callable[..., Y],
+    *xs: object,
     length: int | None = None,
     reverse: bool = False,
     unroll: int | bool = 1,
+    in_states: object = None,
     pbar: ProgressBar | None = None,
-) -> Any:
-    """Call `f` on each row of `xs`, or `length` times, and stack what it returns."""
-    return _loop("for_loop", f, None, xs, _Options(False, length, reverse, pbar, unroll))[1]
+) -> Y:
+    """A `scan` with no carry but the States: call `f` on each row of `xs`.
+
+    Args:
+        f: The body. It takes a row of each of `xs`.
+        *xs: Pytrees of arrays.
+        length: The number of steps, if neither `xs` nor `in_states` gives it.
+        reverse: As in `scan`.
+        unroll: As in `scan`.
+        in_states: As in `scan`.
+        pbar: A progress bar.
+
+    Returns:
+        What `f` returns, stacked.
+    """
+    options = _Options(False, length, reverse, pbar, unroll)
+    ys: Y = _loop("for_loop", f, None, xs, in_states, options)[1]
+    return ys
 
 
+@entry_point
 def checkpointed_scan(
-    f: Callable[[Any, Any], tuple[Any, Any]],
-    init: Any,
-    xs: Any = None,
+    f: Callable[[Carry, X], tuple[Carry, Y]],
+    init: Carry,
+    xs: X | None = None,
     length: int | None = None,
     reverse: bool = False,
     *,
     base: int = 16,
+    in_states: object = None,
     pbar: ProgressBar | None = None,
-) -> tuple[Any, Any]:
-    """`scan` whose gradient keeps about `base * log(length, base)` carries, and not `length`.
+) -> tuple[Carry, Y]:
+    """A `scan` whose gradient keeps about `base * log(length, base)` carries, and not `length`.
 
     The backward pass runs each step again once for each level of that logarithm but the first.
+    `base` is the number of steps in a block, and of blocks in a larger one. The other arguments,
+    the result and the errors are those of `scan`.
     """
     options = _Options(True, length, reverse, pbar, base=checked_count("base", base, 2))
-    carry, ys = _loop("checkpointed_scan", f, init, xs, options)
+    carry, ys = _loop("checkpointed_scan", f, init, xs, in_states, options)
     return carry, ys
 
 
+@entry_point
 def checkpointed_for_loop(
-    f: Callable[..., Any],
-    *xs: Any,
+    f: Callable[..., Y],
+    *xs: object,
     length: int | None = None,
     reverse: bool = False,
     base: int = 16,
+    in_states: object = None,
     pbar: ProgressBar | None = None,
-) -> Any:
-    """`for_loop` with the memory use of `checkpointed_scan`."""
+) -> Y:
+    """A `for_loop` with the `base`, and the memory use, of `checkpointed_scan`."""
     options = _Options(False, length, reverse, pbar, base=checked_count("base", base, 2))
-    return _loop("checkpointed_for_loop", f, None, xs, options)[1]
+    ys: Y = _loop("checkpointed_for_loop", f, None, xs, in_states, options)[1]
+    return ys

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from jaxcompat._adapters.engine.active_lanes import first_lane
 from jaxcompat._adapters.engine.effectful_scan import scan_for
+from jaxcompat._adapters.engine.own_frames import entry_point
 from jaxcompat._adapters.engine.running_traces import is_tracing
 from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
 from jaxcompat._errors import InvalidTypeError, TraceContextError
-from jaxcompat._state.arrays import as_arrays
+from jaxcompat._state.arrays import as_arrays, show_type
 from jaxcompat._tracing.arguments import Arguments, check_function, checked_count, name_of
 from jaxcompat._tracing.direct import transaction
 from jaxcompat._transforms.idle_lanes import in_active_lanes
 from jaxcompat._transforms.loops.blocks import block_size, recomputed
 from jaxcompat._transforms.loops.body import trace_body
-from jaxcompat._transforms.same_type import show, type_from_avals
+from jaxcompat._transforms.same_type import type_from_avals
 from jaxcompat._transforms.staged import PROGRAMS, Pure, Runner, run_staged
+
+T = TypeVar("T")
 
 
 def _while(pure: list[Pure], options: None, written: list[Any], init: Any) -> Any:
@@ -95,7 +99,7 @@ def _loop(
     if getattr(answer, "shape", None) != () or answer.dtype != bool:
         raise InvalidTypeError(
             f"The condition of {transform} must return one boolean, and {name_of(cond_fun)} "
-            f"returned {show(type_from_avals(answer))}."
+            f"returned {show_type(type_from_avals(answer))}."
         )
     return run_staged(runner, [test, body.program], options, body.init, promoted=body.promoted)
 
@@ -109,24 +113,40 @@ def _python_loop(
     return value
 
 
-def while_loop(
-    cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], init_val: Any
-) -> Any:
-    """Like `jax.lax.while_loop`. The body may write States, and the condition may read them."""
-    return _loop("while_loop", cond_fun, body_fun, init_val, _while, None)
+@entry_point
+def while_loop(cond_fun: Callable[[T], ArrayLike], body_fun: Callable[[T], T], init_val: T) -> T:
+    """Like `jax.lax.while_loop`. The body may write States, and the condition may read them.
+
+    Args:
+        cond_fun: From the carry to one boolean.
+        body_fun: From the carry to the next one.
+        init_val: The first carry.
+
+    Returns:
+        The last carry. As in JAX it has a forward derivative, and no reverse one.
+
+    Raises:
+        TypeError: If the carry or a written State changes its structure, shape or dtype.
+        TraceContextError: If the condition writes a State.
+    """
+    last: T = _loop("while_loop", cond_fun, body_fun, init_val, _while, None)
+    return last
 
 
+@entry_point
 def bounded_while_loop(
-    cond_fun: Callable[[Any], Any],
-    body_fun: Callable[[Any], Any],
-    init_val: Any,
+    cond_fun: Callable[[T], ArrayLike],
+    body_fun: Callable[[T], T],
+    init_val: T,
     *,
     max_steps: int,
     base: int = 16,
-) -> Any:
+) -> T:
     """A `while_loop` that stops after `max_steps` at the latest, and so has a reverse gradient.
 
-    Time follows the steps taken. Memory under `grad` is that of `checkpointed_scan`.
+    Reaching `max_steps` is no error. Time follows the steps taken. Memory under `grad`, and `base`,
+    are those of `checkpointed_scan`.
     """
     options = checked_count("max_steps", max_steps, 0), checked_count("base", base, 2)
-    return _loop("bounded_while_loop", cond_fun, body_fun, init_val, _bounded_while, options)
+    last: T = _loop("bounded_while_loop", cond_fun, body_fun, init_val, _bounded_while, options)
+    return last

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from jax.tree_util import keystr, tree_flatten_with_path, tree_leaves, tree_map
 
 from jaxcompat._adapters.engine.avals import aval_or_none
 from jaxcompat._errors import BatchAxisError, InvalidTypeError, InvalidValueError
+from jaxcompat._state import access
 from jaxcompat._state.arrays import leaf_avals
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.collect import cells_of
+from jaxcompat._tracing.object_graph import arrays_in_data
+
+T = TypeVar("T")
 
 
 def state_axes(spec: Any, option: str) -> dict[Cell, int | None]:
@@ -23,9 +27,7 @@ def state_axes(spec: Any, option: str) -> dict[Cell, int | None]:
     return axes
 
 
-def merged(
-    one: Mapping[Cell, int | None], other: Mapping[Cell, int | None]
-) -> dict[Cell, int | None]:
+def merged(one: Mapping[Cell, T], other: Mapping[Cell, T]) -> dict[Cell, T]:
     for cell in one.keys() & other.keys():
         if one[cell] != other[cell]:
             raise BatchAxisError(
@@ -35,15 +37,13 @@ def merged(
 
 
 def argument_axes(in_axes: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[int | None]:
-    """An axis for each leaf of `(args, kwargs)`. States and models are never mapped."""
+    """An axis for each leaf of `(args, kwargs)`, as `in_axes` asks."""
     axes: list[int | None] = []
 
     def spread(axis: Any, subtree: Any) -> None:
         if axis is not None and type(axis) is not int:
             raise InvalidTypeError(f"in_axes must hold integers and None, and holds {axis!r}.")
-        for leaf in tree_leaves(subtree):
-            by_reference = aval_or_none(leaf) is None and not isinstance(leaf, (str, bytes))
-            axes.append(None if by_reference else axis)
+        axes.extend([axis] * len(tree_leaves(subtree)))
 
     prefix = tuple(in_axes) if isinstance(in_axes, list) else in_axes
     try:
@@ -54,6 +54,24 @@ def argument_axes(in_axes: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
             f"{in_axes!r}: {error}"
         ) from None
     return axes
+
+
+def by_reference(leaf: object) -> bool:
+    """States and models are never mapped."""
+    return aval_or_none(leaf) is None and not isinstance(leaf, (str, bytes))
+
+
+def warn_of_unmapped_data(arguments: Any, axes: Sequence[int | None], size: object) -> None:
+    """An object with no State, and with arrays that fit the lanes, may be meant as a batch."""
+    for index, (leaf, axis) in enumerate(zip(tree_leaves(arguments), axes, strict=True)):
+        if axis is not None and by_reference(leaf):
+            shapes = [array.shape for array in arrays_in_data(leaf)]
+            if any(-len(shape) <= axis < len(shape) and shape[axis] == size for shape in shapes):
+                access.warn(
+                    f"{_Argument(arguments, index)} is a {type(leaf).__name__}, which is no "
+                    "pytree, so vmap maps none of its arrays and each lane sees them whole. "
+                    "Register its class as a pytree, or give it None in in_axes."
+                )
 
 
 class _Argument(NamedTuple):
@@ -72,8 +90,8 @@ def check_sizes(
     axes: Iterable[int | None],
     states: Iterable[tuple[Cell, Any, int]],
     axis_size: int | None,
-) -> None:
-    """Every mapped axis must exist, and all must have one size."""
+) -> object:
+    """Every mapped axis must exist, and all must have one size, which is returned."""
     mapped: list[tuple[object, Any, int]] = [
         (cell.label, aval, axis)
         for cell, value, axis in states
@@ -100,3 +118,20 @@ def check_sizes(
         raise BatchAxisError(
             "vmap has nothing to map. Give it an array to map, in_states or axis_size."
         )
+    return first[1]
+
+
+def with_leaves(
+    arguments: tuple[Sequence[Any], Any], tree: Any, leaves: list[Any], new: Mapping[int, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    """The arguments with some leaves replaced. One with none replaced is the same object."""
+    args, kwargs = tree.unflatten([new.get(i, leaf) for i, leaf in enumerate(leaves)])
+
+    def pick(old: Any, rebuilt: Any) -> Any:
+        pairs = zip(tree_leaves(old), tree_leaves(rebuilt), strict=True)
+        return old if all(a is b for a, b in pairs) else rebuilt
+
+    return (
+        [pick(old, rebuilt) for old, rebuilt in zip(arguments[0], args, strict=True)],
+        {name: pick(old, kwargs[name]) for name, old in arguments[1].items()},
+    )

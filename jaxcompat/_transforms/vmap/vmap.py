@@ -3,59 +3,78 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Container, Hashable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Container, Hashable, Mapping
+from typing import Any, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
 from jax.tree_util import tree_flatten, tree_leaves
 
+from jaxcompat._adapters.engine.jit_quirks import check_options
 from jaxcompat._adapters.engine.lane_queries import are_batched, lane_index
+from jaxcompat._adapters.engine.own_frames import entry_point
 from jaxcompat._errors import BatchAxisError, InvalidTypeError
 from jaxcompat._state import access
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.collect import cells_of
-from jaxcompat._state.frames import Frame
 from jaxcompat._tracing.arguments import check_function
 from jaxcompat._tracing.direct import Writes
-from jaxcompat._transforms.vmap.batch_axes import argument_axes, check_sizes, merged, state_axes
-from jaxcompat._transforms.vmap.lane_keys import key_after_lanes, lane_key
+from jaxcompat._tracing.wrappers import wrapping
+from jaxcompat._transforms.vmap.batch_axes import (
+    argument_axes,
+    by_reference,
+    check_sizes,
+    merged,
+    state_axes,
+    warn_of_unmapped_data,
+    with_leaves,
+)
+from jaxcompat._transforms.vmap.lane_keys import LaneFrame, key_after_lanes
+
+F = TypeVar("F", bound=Callable[..., object])
 
 
-class _LaneFrame(Frame):
-    """A frame in which each lane sees its own key in any RandomState that is not mapped."""
-
-    def __init__(self, lane: Any) -> None:
-        super().__init__()
-        self._lane = lane
-
-    def _load(self, cell: Cell) -> Any:
-        if cell.is_random and cell not in self.slots and cell not in self.made:
-            # Not kept in a slot: this read may be inside a trace that ends before the frame does.
-            return lane_key(self.parent.load(cell), self._lane)
-        return super()._load(cell)
-
-
+@wrapping
 def vmap(
-    fun: Callable[..., Any],
-    in_axes: Any = 0,
-    out_axes: Any = 0,
+    fun: F,
+    in_axes: object = 0,
+    out_axes: object = 0,
     axis_name: Hashable | None = None,
     axis_size: int | None = None,
-    spmd_axis_name: Any = None,
+    spmd_axis_name: Hashable | None = None,
     *,
-    in_states: Any = None,
-    out_states: Any = None,
-    rngs: Any = None,
-) -> Callable[..., Any]:
+    in_states: object = None,
+    out_states: object = None,
+    rngs: object = None,
+    **options: object,
+) -> F:
     """Like `jax.vmap`, and States may be mapped too.
 
-    `in_states` and `out_states` take a State or a pytree of them, for axis 0, or `{axis: states}`.
-    Every other State is shared by the lanes, and may be written only with a value that they
-    share. Each lane draws its own numbers from a shared RandomState, and may `set_key` those that
-    are listed in `rngs`.
+    A State that is not listed is shared by the lanes, and may be written only with a value that
+    they share. Each lane draws its own numbers from a shared RandomState. `fun` may build a model
+    and return it, and its States then hold stacked values.
+
+    Args:
+        fun: The function of one lane.
+        in_axes: The mapped axis of each argument. States and models are never mapped by it.
+        out_axes: Where the mapped axis goes in each output.
+        axis_name: A name for collectives, such as `jax.lax.pmean`.
+        axis_size: The number of lanes, if nothing mapped gives it.
+        spmd_axis_name: The mesh axis that the lanes are sharded along.
+        in_states: States that have a batch axis: a pytree of them for axis 0, or `{axis: states}`.
+        out_states: States that gain one when they are written, in the same form.
+        rngs: Shared RandomStates that lanes may `set_key`. Each holds one key afterwards.
+        **options: Any other option of the installed JAX's, such as `sum_match`.
+
+    Returns:
+        The batched function.
+
+    Raises:
+        BatchAxisError: If a mapped axis is missing or has another size, or a shared State is
+            written with a value that may differ between lanes.
     """
     check_function(fun, "vmap")
+    check_options("vmap", jax.vmap, options)
     inward = state_axes(in_states, "in_states")
     declared = merged(inward, state_axes(out_states, "out_states"))
     axes = {cell: axis for cell, axis in declared.items() if axis is not None}
@@ -65,26 +84,29 @@ def vmap(
     groups = {axis: axis for axis in axes.values()}
 
     @functools.wraps(fun, updated=())
+    @entry_point
     def mapped(*args: Any, **kwargs: Any) -> Any:
         leaves, tree = tree_flatten((args, kwargs))
-        leaf_axes = argument_axes(in_axes, args, kwargs)
+        asked = argument_axes(in_axes, args, kwargs)
+        leaf_axes = [None if by_reference(x) else a for x, a in zip(leaves, asked, strict=True)]
         places = [i for i, axis in enumerate(leaf_axes) if axis is not None]
         values = access.read_all(mapped_cells)
         value_axes = [axes[cell] for cell in mapped_cells]
         by_state = zip(mapped_cells, values, value_axes, strict=True)
-        check_sizes((args, kwargs), leaf_axes, by_state, axis_size)
+        size = check_sizes((args, kwargs), leaf_axes, by_state, axis_size)
+        warn_of_unmapped_data((args, kwargs), asked, size)
         arrays = [leaves[i] for i in places]
         # The lanes are found through a mapped array, so there must be one.
         spare = None if arrays or tree_leaves(values) else jnp.zeros(axis_size, bool)
-        writes = Writes()
+        writes = Writes(may_return_models=True)
 
         def lanes(arrays: list[Any], values: list[Any], spare: Any) -> Any:
             lane = lane_index(tree_leaves((arrays, values, spare))[0])
-            inner = _with_leaves(
+            inner = with_leaves(
                 (args, kwargs), tree, leaves, dict(zip(places, arrays, strict=True))
             )
             presets = dict(zip(mapped_cells, values, strict=True))
-            out, new = writes.collect(_LaneFrame(lane), presets, fun, *inner)
+            out, new = writes.collect(LaneFrame(lambda: lane), presets, fun, *inner)
             by_axis: dict[int, list[Any]] = {axis: [] for axis in groups}
             shared = {}
             for cell, value in zip(writes.cells, new, strict=True):
@@ -107,6 +129,7 @@ def vmap(
             axis_name=axis_name,
             axis_size=axis_size,
             spmd_axis_name=spmd_axis_name,
+            **options,  # type: ignore[arg-type]
         )(arrays, values, spare)
         results = {axis: iter(group) for axis, group in [(None, shared), *by_axis.items()]}
         keys = {cell for cell in writes.cells if cell.is_random and cell not in axes}
@@ -119,9 +142,9 @@ def vmap(
                 for cell in writes.cells
             ]
         )
-        return out
+        return writes.with_models(out)
 
-    return mapped
+    return cast(F, mapped)
 
 
 def _settable_keys(rngs: Any, mapped: Container[Cell]) -> set[Cell]:
@@ -137,22 +160,6 @@ def _settable_keys(rngs: Any, mapped: Container[Cell]) -> set[Cell]:
     return set(cells)
 
 
-def _with_leaves(
-    arguments: tuple[Sequence[Any], Any], tree: Any, leaves: list[Any], new: Mapping[int, Any]
-) -> tuple[list[Any], dict[str, Any]]:
-    """The arguments with some leaves replaced. One with none replaced is the same object."""
-    args, kwargs = tree.unflatten([new.get(i, leaf) for i, leaf in enumerate(leaves)])
-
-    def pick(old: Any, rebuilt: Any) -> Any:
-        pairs = zip(tree_leaves(old), tree_leaves(rebuilt), strict=True)
-        return old if all(a is b for a, b in pairs) else rebuilt
-
-    return (
-        [pick(old, rebuilt) for old, rebuilt in zip(arguments[0], args, strict=True)],
-        {name: pick(old, kwargs[name]) for name, old in arguments[1].items()},
-    )
-
-
 def _refuse_batched(lane: Any, shared: Mapping[Cell, Any]) -> None:
     leaves = [(cell, leaf) for cell, value in shared.items() for leaf in tree_leaves(value)]
     answers = are_batched(lane, [leaf for _, leaf in leaves])
@@ -161,5 +168,7 @@ def _refuse_batched(lane: Any, shared: Mapping[Cell, Any]) -> None:
             raise BatchAxisError(
                 f"{cell.label} is shared by the lanes of a vmap, and was written with a value "
                 "that differs between them. Give it an axis in in_states or out_states, or reduce "
-                "the value over the lanes first, with axis_name and jax.lax.pmean."
+                "the value over the lanes first, with axis_name and jax.lax.pmean. Any write in a "
+                "branch or while loop whose condition differs between lanes counts as such, even "
+                "an equal one: move it out of the branch."
             )

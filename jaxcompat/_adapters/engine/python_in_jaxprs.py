@@ -1,0 +1,61 @@
+"""Where a jaxpr still holds Python functions: in callbacks, and in custom derivatives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jaxcompat._adapters.ir.reading import is_jaxpr, members
+
+_RULE_KINDS = {
+    "custom_jvp_call": "jvp",
+    "custom_vjp_call": "vjp",
+    "custom_vjp_call_jaxpr": "vjp",
+}
+
+
+def rule_kind(eqn: Any) -> str | None:
+    """Either "jvp" or "vjp" for a call of a function with a custom derivative, or else None."""
+    return _RULE_KINDS.get(eqn.primitive.name)
+
+
+def closed_over(eqn: Any) -> int:
+    """How many of such a call's first operands its function closed over."""
+    count: int = eqn.params["num_consts"]
+    return count
+
+
+def wraps_a_function(kind: type) -> bool:
+    """Whether objects of this class are functions, or JAX's wrappers around them."""
+    return any("__call__" in vars(cls) or "call_wrapped" in vars(cls) for cls in kind.__mro__)
+
+
+def is_function(value: object) -> bool:
+    return wraps_a_function(type(value))
+
+
+def functions_of(eqn: Any) -> list[object]:
+    return [x for x in eqn.params.values() if is_function(x) and not is_jaxpr(x)]
+
+
+def every_equation(closed: Any) -> list[Any]:
+    """The equations of a jaxpr and of those nested in it. A shared jaxpr is listed once."""
+    jaxprs, seen, eqns = [closed], set(), []
+    for jaxpr in jaxprs:
+        for eqn in jaxpr.eqns:
+            eqns.append(eqn)
+            for value in eqn.params.values():
+                for member in members(value):
+                    if is_jaxpr(member) and id(member) not in seen:
+                        seen.add(id(member))
+                        jaxprs.append(member)
+    return eqns
+
+
+def has_effects(closed: Any) -> bool:
+    """Older releases count the use of a named axis as an effect, though it changes nothing."""
+    return any(type(effect).__name__ != "NamedAxisEffect" for effect in closed.effects)
+
+
+def calls_python(closed: Any) -> bool:
+    """Whether running the jaxpr may call back. A `pure_callback` does so with no effect."""
+    return has_effects(closed) or any("callback" in eqn.params for eqn in every_equation(closed))

@@ -1,0 +1,129 @@
+"""Tell whether two traces of a function gave the same program. Any doubt counts as a difference."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from types import FunctionType, MethodType
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxcompat._adapters.core.types import Literal, Tracer
+from jaxcompat._adapters.engine.python_in_jaxprs import is_function, rule_kind
+from jaxcompat._adapters.engine.random_keys import is_key
+from jaxcompat._adapters.ir.reading import closed, is_jaxpr
+
+SameRules = Callable[[Any, Any], bool]
+"""Compares the custom derivatives of two equations, which only tracing them can do."""
+
+
+def same_jaxpr(one: Any, other: Any, same_rules: SameRules) -> bool:
+    try:
+        return _Comparison(same_rules).values(one, other)
+    except (RecursionError, TypeError, ValueError):
+        return False
+
+
+class _Comparison:
+    def __init__(self, same_rules: SameRules) -> None:
+        self._same_rules = same_rules
+
+    def each(self, ones: Sequence[Any], others: Sequence[Any], by_value: bool = True) -> bool:
+        return len(ones) == len(others) and all(
+            self.values(a, b, by_value) for a, b in zip(ones, others, strict=True)
+        )
+
+    def values(self, a: Any, b: Any, by_value: bool = True) -> bool:
+        """Without `by_value` a callback holds them, and equal containers are still two."""
+        if a is b:
+            return True
+        if type(a) is not type(b) or isinstance(a, Tracer):
+            return False
+        if is_jaxpr(a):
+            return self._jaxprs(closed(a), closed(b))
+        if isinstance(a, (FunctionType, MethodType, functools.partial)):
+            return self._functions(a, b)
+        if isinstance(a, (float, complex)):
+            return repr(a) == repr(b) and getattr(a, "dtype", None) == getattr(b, "dtype", None)
+        if isinstance(a, tuple) or (by_value and isinstance(a, list)):
+            return self.each(a, b, by_value)
+        if not by_value and not isinstance(a, (int, str, bytes, jax.Array)):
+            return False
+        if isinstance(a, dict):
+            return a.keys() == b.keys() and self.each([*a.values()], [b[key] for key in a])
+        if hasattr(a, "__array__"):
+            return _same_array(a, b)
+        if is_function(a) and dataclasses.is_dataclass(a):  # JAX's wrapper around a callback
+            fields = [field.name for field in dataclasses.fields(a)]
+            return all(self.values(getattr(a, name), getattr(b, name)) for name in fields)
+        return bool(a == b)
+
+    def _functions(self, a: Any, b: Any) -> bool:
+        if isinstance(a, MethodType):
+            return a.__self__ is b.__self__ and a.__func__ is b.__func__
+        if isinstance(a, functools.partial):
+            one, other = ([f.func, *f.args, *f.keywords.items()] for f in (a, b))
+            return self.each(one, other, by_value=False)
+        is_jaxs = a.__globals__.get("__name__", "").startswith("jax.")
+        return a.__code__ is b.__code__ and self.each(_captured(a), _captured(b), is_jaxs)
+
+    def _jaxprs(self, a: Any, b: Any) -> bool:
+        twins: dict[int, Any] = {}
+
+        def define(ones: Sequence[Any], others: Sequence[Any]) -> bool:
+            twins.update(zip(map(id, ones), others, strict=False))
+            return [var.aval for var in ones] == [var.aval for var in others]
+
+        def atom(one: Any, other: Any) -> bool:
+            if isinstance(one, Literal) and isinstance(other, Literal):
+                return bool(one.aval == other.aval) and self.values(one.val, other.val)
+            return twins.get(id(one)) is other
+
+        def use(ones: Sequence[Any], others: Sequence[Any]) -> bool:
+            return len(ones) == len(others) and all(map(atom, ones, others))
+
+        x, y = a.jaxpr, b.jaxpr
+        return (
+            len(x.eqns) == len(y.eqns)
+            and self.each(a.consts, b.consts)
+            and define(x.constvars, y.constvars)
+            and define(x.invars, y.invars)
+            and all(
+                use(p.invars, q.invars) and define(p.outvars, q.outvars) and self._equations(p, q)
+                for p, q in zip(x.eqns, y.eqns, strict=True)
+            )
+            and use(x.outvars, y.outvars)
+        )
+
+    def _equations(self, a: Any, b: Any) -> bool:
+        if a.primitive is not b.primitive or _settings(a) != _settings(b):
+            return False
+        if rule_kind(a) is None:
+            return self.values(dict(a.params), dict(b.params))
+        one, other = ({k: v for k, v in e.params.items() if not is_function(v)} for e in (a, b))
+        return self.values(one, other) and self._same_rules(a, b)
+
+
+def _captured(function: FunctionType) -> list[Any]:
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    return [*cells, function.__defaults__, *(function.__kwdefaults__ or {}).items()]
+
+
+def _settings(eqn: Any) -> object:
+    """What the equation was traced under. Most releases give this record no `==`."""
+    context = getattr(eqn, "ctx", None)  # from 0.4.29
+    names = getattr(context, "__dict__", None) or getattr(context, "__slots__", ())
+    return [getattr(context, name, None) for name in names if not name.startswith("_")]
+
+
+def _same_array(a: Any, b: Any) -> bool:
+    if (a.shape, a.dtype) != (b.shape, b.dtype):
+        return False
+    if isinstance(a, jax.Array) and (a.sharding != b.sharding or not a.is_fully_addressable):
+        return False
+    with jax.ensure_compile_time_eval():
+        a, b = (np.asarray(jax.random.key_data(x) if is_key(x) else x) for x in (a, b))
+    return bool(a.tobytes() == b.tobytes())

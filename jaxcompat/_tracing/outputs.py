@@ -1,0 +1,79 @@
+"""Check what a transformed function returns, and what it leaves behind in its models."""
+
+from __future__ import annotations
+
+import gc
+import inspect
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+from jax.tree_util import tree_flatten
+
+from jaxcompat._adapters.engine.avals import aval_or_none
+from jaxcompat._errors import InvalidTypeError
+from jaxcompat._state import access
+from jaxcompat._state.cell import Cell, Label
+from jaxcompat._state.frames import outlived
+from jaxcompat._state.walking import Holder
+from jaxcompat._tracing.arguments import name_of
+from jaxcompat._tracing.object_graph import ObjectGraph, is_instance, path_text
+
+
+def returned_state(fun: object, label: Label) -> InvalidTypeError:
+    return InvalidTypeError(
+        f"{name_of(fun)} returned {label}. Only jit, vmap and eval_shape can return a State, and "
+        "only one that the function made. Return its .value, or make the State outside."
+    )
+
+
+def refuse_returned_states(fun: object, out: Any) -> None:
+    for leaf in tree_flatten(out, inspect.isgenerator)[0]:
+        if isinstance(leaf, Holder):
+            raise returned_state(fun, leaf._cell.label)
+
+
+def flatten_output(fun: object, out: Any) -> tuple[list[Any], Any]:
+    leaves, tree = tree_flatten(out, inspect.isgenerator)
+    for leaf in leaves:
+        if aval_or_none(leaf) is None:
+            refuse_returned_states(fun, out)
+            raise InvalidTypeError(
+                f"{name_of(fun)} returned a value of type {type(leaf).__name__}, which is not an "
+                "array. Return a pytree of arrays; models and States are updated in place."
+            )
+    return leaves, tree
+
+
+def refuse_reachable(made: Iterable[Cell], graph: ObjectGraph) -> None:
+    for cell in made:
+        if cell in graph.states:
+            raise outlived(cell)
+
+
+def refuse_survivors(made: Collection[Cell], in_jaxpr: Callable[[], Iterable[object]]) -> None:
+    """A temporary State must be gone, unless it is the jaxpr's own functions that hold it."""
+    alive = [cell for cell in made if cell.owner() is not None]
+    if alive:
+        held = ObjectGraph(in_jaxpr()).search(alive).states.keys() & alive
+        alive = [cell for cell in alive if cell not in held]
+    for generation in (0, 1, 2):  # One that is part of a cycle is not gone until it is collected.
+        if alive:
+            gc.collect(generation)
+            alive = [cell for cell in alive if cell.owner() is not None]
+    for cell in alive:
+        raise outlived(cell)
+
+
+def warn_of_forgotten_state(before: ObjectGraph, after: ObjectGraph) -> None:
+    """Tracing has left a tracer in a model, so the function meant to change that attribute."""
+    old = {id(edge[2]) for _, edge in before.tracers}
+    for holder, edge in after.tracers:
+        if id(edge[2]) not in old:
+            route = [*after.route(holder), (after.nodes[holder].obj, edge)]
+            if any(is_instance(obj) and id(obj) in before.nodes for obj, _ in route):
+                access.warn(
+                    f"{path_text(route)} was given a traced value, and is a plain attribute: it is "
+                    "set once, while the function is traced, and never by a call. Hold the value "
+                    "in a State, or in a local variable."
+                )
+                return

@@ -1,0 +1,142 @@
+"""What all the derivatives share: a stateful call as a pure function of what is differentiated."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax.tree_util import tree_leaves, tree_map
+
+from jaxcompat._errors import InvalidTypeError
+from jaxcompat._state import access
+from jaxcompat._state.arrays import flatten_value, leaf_avals
+from jaxcompat._state.cell import Cell
+from jaxcompat._state.collect import flatten_states
+from jaxcompat._state.frames import Frame, late_use
+from jaxcompat._state.state import State
+from jaxcompat._state.walking import holds_state
+from jaxcompat._tracing.arguments import as_tuple, check_function, name_of
+from jaxcompat._tracing.direct import Writes
+
+ArgNums = int | Sequence[int] | None
+
+
+class Point(NamedTuple):
+    """Where a derivative is taken. JAX's results hold these too."""
+
+    states: list[Any]
+    args: dict[int, Any]
+
+
+class Derivative:
+    """A function, and the States and arguments that it is to be differentiated by."""
+
+    def __init__(
+        self, name: str, fun: Callable[..., Any], argnums: ArgNums, has_aux: bool, wrt: object
+    ) -> None:
+        check_function(fun, name)
+        self._fun, self._has_aux, self._has_wrt = fun, has_aux, wrt is not None
+        self._argnums = 0 if argnums is None and wrt is None else argnums
+        self._numbers = as_tuple(self._argnums, int, "argnums")
+        self.states, self.structure = flatten_states(wrt, "wrt", State)
+        self.cells: list[Cell] = list(dict.fromkeys(state._cell for state in self.states))
+
+    def point(self, args: Sequence[Any], allow_int: bool) -> Point:
+        values = [_differentiable(cell, allow_int) for cell in self.cells]
+        return Point(values, {i: args[i] for i in _positions(self._numbers, args)})
+
+    @contextmanager
+    def call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterator[_Run]:
+        """Surrounds the use of one of JAX's derivatives, and then writes the States."""
+        with ExitStack() as stack:
+            run = _Run(self, args, kwargs, stack)
+            yield run
+        run.writes.commit(run.new_values)
+
+    def by_state(self, point: Point) -> Any:
+        """The part of a result that has the outline of `wrt`."""
+        by_cell = dict(zip(self.cells, point.states, strict=True))
+        return self.structure.unflatten([by_cell[state._cell] for state in self.states])
+
+    def shaped(self, result: Any, count: int) -> Any:
+        """A result of JAX's, with each `Point` as `grad` shows it. `count` arguments were given."""
+
+        def shown(point: Any) -> Any:
+            if not isinstance(point, Point):
+                return point
+            point = Point(*(self.shaped(part, count) for part in point))  # A Hessian nests them.
+            by_arg = tuple(point.args[number % count] for number in self._numbers)
+            args = by_arg if isinstance(self._argnums, Sequence) or not by_arg else by_arg[0]
+            if not self._has_wrt:
+                return args
+            return self.by_state(point) if self._argnums is None else (self.by_state(point), args)
+
+        return tree_map(shown, result, is_leaf=lambda x: isinstance(x, Point))
+
+
+class _Run:
+    """One call. JAX must give back the auxiliary output of `pure`, for `keep`."""
+
+    def __init__(
+        self, of: Derivative, args: Sequence[Any], kwargs: Mapping[str, Any], stack: ExitStack
+    ) -> None:
+        self._of, self._args, self._kwargs, self._stack = of, args, kwargs, stack
+        self.writes = Writes()
+        self.new_values: Sequence[Any] = ()
+
+    def pure(self, point: Point) -> tuple[Any, Any]:
+        fun, has_aux = self._of._fun, self._of._has_aux
+        presets = dict(zip(self._of.cells, point.states, strict=True))
+        args = [point.args.get(i, arg) for i, arg in enumerate(self._args)]
+        out, new = self.writes.collect(Frame(), presets, fun, args, self._kwargs)
+        if has_aux and not (isinstance(out, (tuple, list)) and len(out) == 2):
+            raise InvalidTypeError(
+                f"With has_aux=True, {name_of(fun)} must return a pair (value, aux)."
+            )
+        value, aux = out if has_aux else (out, None)
+        return value, (aux, new)
+
+    def pure_then_backward(self, point: Point) -> tuple[Any, Any]:
+        """`pure`, where a backward pass follows before the States are written."""
+        result = self.pure(point)
+        for cell in self.writes.read_backward.intersection(self.writes.cells):
+            raise late_use(cell)
+        self._stack.enter_context(access.writes_pending(set(self.writes.cells), lambda: None))
+        return result
+
+    def keep(self, auxiliary: tuple[Any, Sequence[Any]]) -> Any:
+        """Take the new values of the States out, and give the user's own auxiliary output."""
+        aux, self.new_values = auxiliary
+        return aux
+
+
+def is_model(arg: object) -> bool:
+    return any(map(holds_state, tree_leaves(arg)))
+
+
+def _positions(numbers: Sequence[int], args: Sequence[Any]) -> list[int]:
+    for number in numbers:
+        if not -len(args) <= number < len(args):
+            raise InvalidTypeError(
+                f"argnums has {number}, which is out of range for a call with {len(args)} "
+                "positional arguments. To differentiate with respect to States, pass wrt=."
+            )
+        if is_model(args[number]):
+            raise InvalidTypeError(
+                f"Argument {number} holds States, which go by reference and have no gradient as "
+                "arguments. Pass them as wrt=, for instance wrt=jaxcompat.states(model)."
+            )
+    return [number % len(args) for number in numbers]
+
+
+def _differentiable(cell: Cell, allow_int: bool) -> Any:
+    value = access.read(cell)
+    for aval in leaf_avals(cell, flatten_value(cell, value)[0]):
+        if not allow_int and not jnp.issubdtype(aval.dtype, jnp.inexact):
+            raise InvalidTypeError(
+                f"{cell.label} holds {aval.str_short()}, which has no gradient. Leave it out of "
+                "wrt (jaxcompat.states takes a kind), or pass allow_int=True."
+            )
+    return value
