@@ -1,6 +1,6 @@
 """Run libraries of 2024, unedited, on today's JAX, and on the JAX that `doctor` picks for them.
 
-Each file in jobs/ does a small real task with one library of requirements.txt, and asserts the result.
+Each file in jobs/ does a small task with one library of requirements.txt, and asserts the result.
 """
 
 from __future__ import annotations

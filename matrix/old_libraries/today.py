@@ -1,4 +1,4 @@
-"""Use today's flax, Equinox and optax, and print what they compute. `enable()` must not change it."""
+"""Print what today's flax, Equinox and optax compute. `enable()` must not change it."""
 
 import contextlib
 import importlib

@@ -139,7 +139,11 @@ def test_dependencies_and_requirements_narrow_the_releases(
 def test_the_real_jax_says_what_run_covers(install, install_jax, doctor):
     """The metadata names the newest release, so that each of these is a break."""
     install_jax("0.12.1", code=None)
-    code = "import jax.numpy as jnp, jax\njax.tree_map\njax.lax.pdot\njax._src.core.Sublevel\njnp.reshape(0, newshape=1)"
+    code = """
+        import jax.numpy as jnp, jax
+        jax.tree_map, jax.lax.pdot, jax._src.core.Sublevel
+        jnp.reshape(0, newshape=1)
+        """
     install("paper", "1", "jax", files={"paper.py": code})
     found = {one["name"]: one["run"] for one in doctor()["breaks"]}
     here = Version(sys.modules["jax"].__version__)
