@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from jaxcompat_cli.analysis.findings import Finding
 from jaxcompat_cli.analysis.project import Project
 from jaxcompat_cli.files.sources import Source
-from jaxcompat_cli.recorded import surface
+from jaxcompat_cli.recorded import advice, surface
 from jaxcompat_cli.terminal import note, paint, printable
 
 LIMITS = "This check sees names and keywords, not changes of behaviour: run your tests too."
@@ -59,7 +59,8 @@ def _message(finding: Finding) -> str:
     else:
         what = f"is {finding.problem}"
     fact = f"{finding.name} {what} in {surface.describe(finding.releases)}."
-    return " ".join(filter(None, [fact, cure, caveat]))
+    remark = caveat or advice.drawback(replacement, finding.releases)
+    return " ".join(filter(None, [fact, cure, remark]))
 
 
 def _level(finding: Finding) -> str:

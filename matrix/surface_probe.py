@@ -174,8 +174,6 @@ def _members(value: object) -> set[str] | None:
 
 def _home(value: object, paths: list[str]) -> str:
     """One path that stands for the object, as stable across releases as can be."""
-    if "jax.config" in paths:  # The table of attributes is keyed by this home.
-        return "jax.config"
     defined = f"{getattr(value, '__module__', '')}.{getattr(value, '__name__', '')}"
     return min(paths, key=lambda path: (path != defined, _is_public(path), len(path), path))
 
@@ -185,14 +183,14 @@ def _version_value(name: str, value: object) -> object:
     return value if "version" in name.lower() and (type(value) in (str, int) or numbers) else None
 
 
-def _options() -> Iterator[tuple[str, str]]:
+def _options(home: str) -> Iterator[tuple[str, str]]:
     """Each config option, and whether setting it warns whatever the value."""
     config = sys.modules["jax"].config
     for name, value in dict(config.values).items():
         count = len(_warners)
         with contextlib.suppress(Exception):  # Some cannot be set once a backend runs.
             config.update(name, value)
-        yield f"jax.config.{name}", "w" * (len(_warners) > count)
+        yield f"{home}.{name}", "w" * (len(_warners) > count)
 
 
 def _array_attributes() -> Iterator[tuple[str, str, str]]:
@@ -277,7 +275,7 @@ def record() -> dict[str, dict[str, str]]:
     for path, flags, signature in _array_attributes():
         attributes[path], signatures[path] = flags, signature
     return {
-        "attributes": attributes | dict(_options()),
+        "attributes": attributes | dict(_options(names["jax.config"].partition(":")[2])),
         "modules": modules,
         "names": names,
         "members": members,

@@ -16,6 +16,7 @@ from inspect import Parameter
 from typing import Any
 
 _NOTICE = re.compile("deprecat|removed|no longer", re.IGNORECASE)
+_REFUSAL = re.compile("raise .*not supported")
 _HELPER_DEPTH = 2  # `jax.jit` leaves its warnings to a helper's helper
 
 
@@ -94,11 +95,16 @@ def _objections(function: Any, depth: int = 0) -> dict[str, str]:
             for name in _passed(node.test, parameters):
                 has_sentinel = parameters[name].default not in (None, False, (), Parameter.empty)
                 marks[name] = mark + "?" * (not has_sentinel) + _heir(name, body, parameters)
+        elif isinstance(node, ast.If) and _REFUSAL.match(ast.unparse(node.body[0])):
+            if not _may_return(body[:index]):
+                marks |= dict.fromkeys(_passed(node.test, parameters), "!?")
         elif isinstance(node, ast.Expr | ast.Raise) and (mark := _objection([node])):
-            earlier = (part for before in body[:index] for part in ast.walk(before))
-            if not any(isinstance(part, ast.Return) for part in earlier):
-                marks[""] = mark
+            marks |= {} if _may_return(body[:index]) else {"": mark}
     return marks
+
+
+def _may_return(statements: list[ast.stmt]) -> bool:
+    return any(isinstance(part, ast.Return) for node in statements for part in ast.walk(node))
 
 
 def _objection(statements: list[ast.stmt]) -> str:

@@ -10,14 +10,8 @@ from typing import Any, ClassVar
 
 from jaxcompat_cli.analysis.calls import objections, shape_of
 from jaxcompat_cli.analysis.flow import Flow
-from jaxcompat_cli.analysis.guards import (
-    AN_ARRAY,
-    IMPORTERS,
-    Context,
-    Evaluator,
-    by_node_type,
-    is_jax,
-)
+from jaxcompat_cli.analysis.guards import Context, Evaluator, by_node_type
+from jaxcompat_cli.analysis.operations import AN_ARRAY, IMPORTERS, is_jax
 from jaxcompat_cli.analysis.uses import Failure, Gate, Uses
 from jaxcompat_cli.analysis.values import ANYTHING, Origin, Ref, Scope, Value, apply
 from jaxcompat_cli.files.sources import NESTING_LIMIT, TOO_DEEP, Block, Unreadable
@@ -136,9 +130,11 @@ class ExpressionWalker(Flow):
         return self.live & true, self.live & false, value.gate
 
     def asks_which_jax(self, node: ast.expr, true: int, false: int, gate: frozenset[str]) -> bool:
-        """It divides the releases, or else it compares versions and the range has outgrown it."""
+        """It divides the releases, or it is a comparison or a probe that they have outgrown."""
         if true and false:
             return true != false
+        if isinstance(node, ast.Call) and last_word(node.func) == "hasattr":
+            return not any(path.startswith(f"{surface.ARRAY.path}.") for path in gate)
         return not gate and isinstance(node, ast.Compare)
 
     def assign(self, target: ast.expr, value: Value) -> None:

@@ -85,10 +85,13 @@ def _picks(gate: Gate, variable: str, releases: int) -> dict[Name, int]:
 
 
 def _one_thing(picks: dict[Name, int]) -> bool:
-    rows = list(map(advice.row_for, picks))
-    if len({row and row.ours for row in rows}) != 1 or rows[0] is None:
+    rows = {name: row for name in picks if (row := advice.row_for(name))}
+    if not rows or len(rows) < len(picks):
         return False
-    return not any(advice.ours(rows[0]).missing & mask for mask in picks.values())
+    first, ours = next(iter(rows.items()))
+    same = {alias.path for alias in advice.aliases(first)}
+    is_one = all(row.ours == ours.ours or name.path in same for name, row in rows.items())
+    return is_one and not any(advice.ours(ours).missing & mask for mask in picks.values())
 
 
 def _replacement(picks: dict[Name, int]) -> Advice:

@@ -14,7 +14,7 @@ from jaxcompat_cli.files.neighbours import Neighbours
 from jaxcompat_cli.files.sources import Block
 from jaxcompat_cli.files.syntax import last_word
 
-_TYPING = {"Optional", "Union"}
+_GOES_BY_TYPES = re.compile("register|dispatch|multimethod")
 
 
 def matters(failure: Failure, uses: Uses, twins: frozenset[str], neighbours: Neighbours) -> bool:
@@ -37,17 +37,23 @@ def _is_indifferent(node: ast.AST, block: Block, twins: frozenset[str]) -> bool:
         return parent.attr == "bind"
     if isinstance(parent, ast.Call) and (node is parent.func or last_word(parent.func) == "cast"):
         return True
+    if isinstance(parent, ast.Subscript) and node is parent.value:
+        return True  # One of JAX's tables, read or added to.
     group = [node]
     if isinstance(parent, ast.Tuple):
         group, parent = list(parent.elts), block.parents[parent]
     if isinstance(parent, ast.Call) and last_word(parent.func) == "isinstance":
         takes_both = bool(twins) and twins <= set(map(last_word, group))
         return takes_both or isinstance(block.parents[parent], ast.Assert)
-    is_in_a_type = isinstance(parent, ast.Subscript) and last_word(parent.value) in _TYPING
-    if is_in_a_type or isinstance(parent, ast.Expr):
-        return True
-    return any(
-        inner is getattr(outer, field, None)
-        for inner, outer in block.ancestry(node)
-        for field in ("annotation", "returns")
-    )
+    return isinstance(parent, ast.Expr) or _is_only_a_hint(node, block)
+
+
+def _is_only_a_hint(node: ast.AST, block: Block) -> bool:
+    """It is in an annotation that no decorator such as `singledispatch.register` goes by."""
+    ancestry = list(block.ancestry(node))
+    fields = "annotation", "returns"
+    if not any(inner is getattr(outer, f, None) for inner, outer in ancestry for f in fields):
+        return False
+    statement = next(outer for _, outer in ancestry if isinstance(outer, ast.stmt))
+    decorators = map(ast.unparse, getattr(statement, "decorator_list", ()))
+    return not any(map(_GOES_BY_TYPES.search, decorators))

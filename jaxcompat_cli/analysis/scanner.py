@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxcompat_cli.analysis.guards import attribute_of
+from jaxcompat_cli.analysis.operations import attribute_of
 from jaxcompat_cli.analysis.statements import Walker
 from jaxcompat_cli.analysis.uses import Uses
 from jaxcompat_cli.analysis.values import (

@@ -9,7 +9,8 @@ from typing import Any
 
 from jaxcompat_cli.analysis.expressions import ExpressionWalker
 from jaxcompat_cli.analysis.flow import Handler
-from jaxcompat_cli.analysis.guards import Context, is_jax
+from jaxcompat_cli.analysis.guards import Context
+from jaxcompat_cli.analysis.operations import is_jax
 from jaxcompat_cli.analysis.values import (
     ANYTHING,
     Function,
@@ -22,7 +23,7 @@ from jaxcompat_cli.analysis.values import (
     just,
 )
 from jaxcompat_cli.files.sources import Block
-from jaxcompat_cli.files.syntax import dotted, last_word, module_of, parameters, variable_of
+from jaxcompat_cli.files.syntax import last_word, module_of, parameters, variable_of
 from jaxcompat_cli.recorded import surface
 from jaxcompat_cli.recorded.surface import EVERY, Name
 
@@ -81,16 +82,23 @@ class Walker(ExpressionWalker):
             self.bind(variable, just(Ref(name, origin)))
 
     def _Assign(self, node: ast.Assign) -> None:
-        live = self.live
+        live, count = self.live, len(self.uses.gates)
         self._assign(node.targets, node.value)
-        if type(node.value) in (ast.IfExp, ast.BoolOp, ast.Call) and self.uses.gates:
-            last = self.uses.gates[-1]
-            if last.block is self.block and node.lineno <= last.node.lineno:
-                self._note_choice(node, live)
+        if len(self.uses.gates) > count and type(node.value) in (ast.IfExp, ast.BoolOp, ast.Call):
+            self._note_choice(node, live)
 
     def _note_choice(self, node: ast.stmt, live: int) -> None:
-        variables = None if isinstance(self.scope.node, ast.ClassDef) else _only_binds(node)
+        is_elif = self.block.text.startswith("elif", self.block.span(node)[0])
+        stands_alone = not is_elif and not isinstance(self.scope.node, ast.ClassDef)
+        variables = _only_binds(node) if stands_alone and not self._does_without(node) else None
         self.note_gate(node, live, sorted(variables or ()))
+
+    def _does_without(self, node: ast.stmt) -> bool:
+        """Whether a handler has a stand-in of its own, which may be for when JAX is absent."""
+        clauses = (part for part in ast.walk(node) if isinstance(part, ast.ExceptHandler))
+        sources = (s.value for clause in clauses for s in clause.body if isinstance(s, ast.Assign))
+        cases = (case for source in sources for case in self.evaluate.value(source).cases)
+        return not all(isinstance(item, Ref) for _, item in cases)
 
     def _AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value is not None:
@@ -247,7 +255,8 @@ class Walker(ExpressionWalker):
             self.live = entry if handlers or not self.live else self.live
 
         self.fork([(entry, body)], lambda: _gate(handlers))
-        if any(handler.caught for handler in handlers):
+        suppresses = any(last_word(getattr(call, "func", call)) == "suppress" for call in calls)
+        if suppresses and any(handler.caught for handler in handlers):
             self.note_gate(node, entry)
 
     _AsyncWith = _With
@@ -346,10 +355,10 @@ def _only_binds(node: ast.stmt) -> set[str] | None:
         return set(map(variable_of, node.names)) if is_jax(module_of(node, node.names[0])) else None
     if isinstance(node, ast.Assign):
         names = {target.id for target in node.targets if isinstance(target, ast.Name)}
-        calls = {dotted(n.func) for n in ast.walk(node.value) if isinstance(n, ast.Call)}
-        is_inert = all(call.rpartition(".")[2] in _ONLY_ASK for call in calls)
+        calls = {last_word(n.func) for n in ast.walk(node.value) if isinstance(n, ast.Call)}
+        is_inert = calls <= _ONLY_ASK and not _assigns(node.value)
         return names if is_inert and len(names) == len(node.targets) else None
-    if isinstance(node, ast.If):
+    if isinstance(node, ast.If) and not _assigns(node.test):
         parts = [*node.body, *node.orelse]
     elif isinstance(node, ast.Try) and not node.finalbody:
         parts = [*node.body, *(s for clause in node.handlers for s in clause.body), *node.orelse]
@@ -357,6 +366,10 @@ def _only_binds(node: ast.stmt) -> set[str] | None:
         return None
     found = list(map(_only_binds, parts))
     return None if None in found else set().union(*filter(None, found))
+
+
+def _assigns(node: ast.expr) -> bool:
+    return any(isinstance(part, ast.NamedExpr) for part in ast.walk(node))
 
 
 def _is_cache(decorator: ast.expr) -> bool:

@@ -6,7 +6,7 @@ import argparse
 import difflib
 from collections.abc import Iterator
 
-from jaxcompat_cli.analysis.guards import is_jax
+from jaxcompat_cli.analysis.operations import is_jax
 from jaxcompat_cli.errors import CLEAN, CommandError
 from jaxcompat_cli.recorded import advice, cures, surface
 from jaxcompat_cli.recorded.spellings import SPELLINGS
@@ -119,7 +119,8 @@ def _history(name: Name) -> Iterator[str]:
             advise = advice.for_call if uncallable & releases else advice.for_name
             replacement, caveat = advise(name, releases)
             cure = replacement and f"{'consider' if caveat else 'use'} {replacement}."
-            yield f"{label}: {' '.join(filter(None, [cure, caveat]))}"
+            remark = caveat or advice.drawback(replacement, releases)
+            yield f"{label}: {' '.join(filter(None, [cure, remark]))}"
 
 
 def _keyword_changes(name: Name) -> Iterator[str]:

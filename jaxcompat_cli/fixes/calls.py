@@ -94,6 +94,8 @@ class _Site:
         inner = (part for keyword in shifted for part in ast.walk(keyword.value))
         if any(isinstance(part, _ACTIVE) or part in failing for part in inner):
             return {}
+        if shifted and "#" in self.block.text[slice(*self.block.span(self.call))]:
+            return {}  # A comment would end up beside another argument.
 
         self.edits, filled = [], len(self.call.args)
         for old, new in zip(given, ordered, strict=True):

@@ -111,10 +111,8 @@ def _is_spent(node: Import, alias: ast.alias, mentions: Counter[str]) -> bool:
     """`import jax.util` is spent with its last use if the module fails, and else with `jax`."""
     if isinstance(node, ast.Import) and not alias.asname and "." in alias.name:
         module = surface.module(alias.name)
-        if (
-            module.missing != surface.EVERY
-            and (module.missing | module.deprecated) & surface.NEWEST
-        ):
+        fails = (module.missing | module.deprecated) & surface.NEWEST
+        if fails and variable_of(alias) in surface.ROOTS:
             return not mentions[alias.name]
     return not mentions[variable_of(alias)]
 

@@ -41,9 +41,9 @@ def _public_paths_by_home() -> dict[str, list[str]]:
     return index
 
 
-def _is_same(one: Name, other: Name) -> bool:
-    """Whether they are one object in every release that has both, and some release has."""
-    pairs = zip(one.entries, other.entries, strict=True)
+def _is_same(one: Name, other: Name, releases: int = EVERY) -> bool:
+    """Whether they are one object in each of these releases that has both, and some release has."""
+    pairs = surface.among(releases, list(zip(one.entries, other.entries, strict=True)))
     homes = [(a.home, b.home) for a, b in pairs if a and b and (a.home or b.home)]
     return bool(homes) and all(a == b for a, b in homes)
 
@@ -75,7 +75,8 @@ def _namesake(name: Name) -> str | None:
     """For a name that went before the oldest release, such as `jax.linear_util`."""
     tail = name.path.removeprefix("jax").removeprefix(".experimental")
     found = (surface.lookup(f"{parent}{tail}") for parent in ("jax", "jax.extend", "jax.tree_util"))
-    return next((other.path for other in found if not _failing(other) & NEWEST), None)
+    seen = (other for other in found if not any(e and e.assumed for e in other.entries))
+    return next((other.path for other in seen if not _failing(other) & NEWEST), None)
 
 
 @functools.cache
@@ -122,6 +123,35 @@ def _unmet(name: Name, demands: Demands) -> int:
     return unmet
 
 
+def _reordered(old: Name, new: Name, demands: Demands) -> int:
+    """The releases in which a call would fit `new`, but fill other parameters than it once did."""
+    found = 0
+    for call, releases in demands:
+        if isinstance(call, Shape):
+            for meant in {s for s in old.signatures if s and s.binds(call)}:
+                moved = (s and s.reorders(meant, call.positional) for s in new.signatures)
+                found |= surface.mask_of(moved) & releases & old.missing
+    return found
+
+
+def _stopgaps(name: Name, releases: int) -> list[Name]:
+    """For a name that has gone, where its object still is, if only with a warning or for a while.
+
+    What JAX points to counts if the two had become one by the end, and by these releases.
+    """
+    since = releases & ~name.missing | 1 << (EVERY & ~name.missing).bit_length() >> 1
+    heirs = [other for other in _hinted(name) if _is_same(name, other, since)]
+    present = (other for other in (*aliases(name), *heirs) if not other.missing & releases)
+    found = sorted(present, key=lambda other: (other.deprecated & releases).bit_count())
+    return found if name.missing & releases else []
+
+
+def _private_home(name: Name, releases: int) -> str | None:
+    homes = {entry.home for entry in name.entries if entry and entry.home} - {name.path}
+    found = (other for other in map(surface.lookup, sorted(homes)) if _is_same(name, other))
+    return next((o.path for o in found if "._" in o.path and not _failing(o) & releases), None)
+
+
 def working(name: Name, releases: int) -> Iterable[Name]:
     return (other for other in _drop_ins(name) if not _failing(other) & releases)
 
@@ -151,6 +181,8 @@ def merger(name: Name, replacement: str, releases: int) -> Merger | None:
         return Merger(frozenset(), "It is a wider class, and this use may depend on that.")
     row = next((row for row in SPELLINGS if row.ours == replacement), None)
     new = ours(row) if row else surface.lookup(replacement)
+    if _ever_differ(name, new) and name.missing & releases and not row:
+        return Merger(frozenset(), "It was once another object, and this use may depend on that.")
     twins, merged = set(), 0
     for index, entry in surface.among(releases, list(enumerate(new.entries))):
         if entry is None or entry.is_module:
@@ -173,6 +205,12 @@ def _ever_differ(one: Name, other: Name) -> bool:
     return any(a and b and a.home and b.home and a.home != b.home for a, b in pairs)
 
 
+def drawback(replacement: str | None, releases: int) -> str:
+    """What is to be said against a drop-in."""
+    warned = surface.lookup(replacement).deprecated & releases if replacement else 0
+    return f"That works, but warns in {surface.describe(warned)}." if warned else ""
+
+
 def for_call(name: Name, releases: int) -> Advice:
     """For a function that is there only to warn or to raise. Its other paths are no better."""
     return _cured(name, releases, frozenset()) or Advice(None, "No replacement is known.")
@@ -191,20 +229,25 @@ def for_name(name: Name, releases: int, demands: Demands = frozenset()) -> Advic
     if cured := _cured(name, releases, demands):
         return cured
     candidates = list(working(name, releases))
-    for other in candidates:
-        if not _unmet(other, demands) & releases:
-            return Advice(other.path, "")
-    if candidates:
-        unmet = surface.describe(_unmet(candidates[0], demands) & releases)
-        return Advice(candidates[0].path, f"Its arguments or attributes differ in {unmet}.")
     row = row_for(name)
-    if row and not ours(row).missing & releases:
+    if not candidates and row and not ours(row).missing & releases:
         return Advice(row.ours, row.note)
+    candidates = candidates or _stopgaps(name, releases)
+    unmet = [_unmet(other, demands) & releases for other in candidates]
+    if not (row and row.drop_in):  # The table vouches for those.
+        unmet = [u | _reordered(name, o, demands) for u, o in zip(unmet, candidates, strict=True)]
+    if 0 in unmet:
+        return Advice(candidates[unmet.index(0)].path, "")
+    if candidates:
+        where = surface.describe(unmet[0])
+        return Advice(candidates[0].path, f"Its arguments or attributes differ in {where}.")
     hinted = [other for other in _hinted(name) if other.missing != EVERY]
     related = [*_drop_ins(name), *hinted, *([ours(row)] if row else [])]
     helpful = [o for o in related if ~_failing(o) & _failing(name) & releases]
     if name.missing == EVERY and (namesake := _namesake(name)):
         return Advice(namesake, "Only its name is known to match.")
+    if not helpful and name.missing & releases and (home := _private_home(name, releases)):
+        return Advice(home, "It is the same object, but private: any release may move it.")
     if not helpful:
         return Advice(None, "No replacement is known.")
     best = min(helpful, key=lambda other: (_failing(other) & releases).bit_count())

@@ -59,7 +59,7 @@ def loses_none(name: Name, keyword: str) -> bool:
     """Whether `None` once asked for the default, and means something else under the new name."""
     names = synonyms(name, keyword) - {keyword}
     return any(
-        keyword in s.none_by_default and (names & s.parameters) - s.none_by_default
+        keyword in s.none_by_default and (names & s.parameters) - s.none_by_default - set(s.marks)
         for s in name.signatures
         if s
     )

@@ -51,6 +51,12 @@ class Signature:
     def has_room_for(self, positional: int) -> bool:
         return self.any_positional or positional <= len(self.positional)
 
+    def reorders(self, other: Signature, positional: int) -> bool:
+        """Whether one of so many positional arguments has another place here than in `other`."""
+        places = {name: place for place, name in enumerate(self.positional)}
+        given = enumerate(other.positional[:positional])
+        return any(places.get(name, place) != place for place, name in given)
+
     def binds(self, call: Shape) -> bool:
         filled = set(self.positional[: call.positional])
         named = self.keywords.intersection(call.keywords)

@@ -134,3 +134,43 @@ def test_option_that_would_reach_the_callback(broken):
 def test_replacement(write, report, name, spec, replacement):
     findings = report(str(write(f"import jax; {name}")), "--jax", spec)["findings"]
     assert {finding["replacement"] for finding in findings} == {replacement}
+
+
+@pytest.mark.parametrize(
+    ("code", "release", "fact"),
+    [
+        ("jax.config.update('jax_spmd_mode', 'x')", "0.7.0", "jax_spmd_mode is missing"),
+        ("jax.config.update('jax_enable_x46', 1)", "0.7.0", "missing in 0.7.0. No replacement"),
+        ("jax.jit(f, None)", "0.7.0", "Pass `in_shardings` by keyword"),
+        ("jax.numpy.clip(x, a_min=0)", "0.5.0", "warns of `a_min`"),
+        ("jax.numpy.sort(x, kind='stable')", "0.7.0", "does not accept `kind`"),
+        ("import jax.experimental.host_callback as h; h.id_tap(f, x)", "0.4.35", "raises when"),
+        ("jax.numpy.ones(3).device()", "0.7.0", "jax.Array.device raises when called"),
+        ("def f(x: jax.Array): x.device_buffer", "0.7.0", "jax.Array.device_buffer is missing"),
+    ],
+)
+def test_options_calls_and_arrays(write, cli, code, release, fact):
+    write(f"import jax\n{code}")
+    assert fact in cli("check", "--jax", release).out
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "jax.config.update('flax_own_option', 1)",
+        "jax.jit(f, *rest)",
+        "jax.numpy.sort(x, kind=kind)",
+        "def f(x): x.device()",
+        "x = jax.numpy.ones(3)\nx = Box(x)\nx.device()",
+        "x = jax.numpy.ones(3)\nx.device() if callable(getattr(x, 'device', None)) else 0",
+        "USE = False\nif USE: jax.tree_map",
+    ],
+)
+def test_what_is_not_plainly_wrong(write, cli, code):
+    write(f"import jax\n{code}")
+    assert cli("check", "--jax", ">=0.5").status == 0
+
+
+def test_a_handler_for_the_absence_of_jax_does_not_excuse_a_lost_name(broken):
+    code = "try:\n import jax\n from jax.util import unzip2\nexcept ImportError:\n jax = None"
+    assert list(broken(code)) == ["jax.util.unzip2"]

@@ -27,6 +27,13 @@ PROJECTS = [
     ),
     ('[tool.poetry.dependencies]\njax = { version = "^0.6.1", extras = [] }', ["0.6.1", "0.6.2"]),
     ('[tool.poetry.dependencies]\njax = "0.5.0 || ~0.6.2"', ["0.5.0", "0.6.2"]),
+    ('[tool.poetry.dependencies]\nJAX = ">= 0.6.1 <0.7 | 0.8.0"', ["0.6.1", "0.6.2", "0.8.0"]),
+    ('[tool.poetry.group.dev.dependencies]\njax = "0.6.2"', ["0.6.2"]),
+    (
+        """project.dependencies = ["jax~=0.6.1", "jax[cuda12]; sys_platform=='linux'"]""",
+        ["0.6.1", "0.6.2"],
+    ),
+    ('[dependency-groups]\ndev = [{include-group = "a"}]\na = ["jax==0.6.2"]', ["0.6.2"]),
     ('[project]\ndependencies = ["jax-md>=9", "jaxlib==0.5.0"]', EVERY),
     ('[project]\ndependencies = ["jax"]', EVERY),
 ]
@@ -39,6 +46,43 @@ def test_requirement_is_the_default(write, report, text, releases):
     write("", "src/pkg/m.py")
     assert report("src/pkg/m.py")["clean_releases"] == releases
     assert report(".", "--jax", "==0.12.0.*")["clean_releases"] == ["0.12.0", "0.12.0.1"]
+
+
+DYNAMIC = 'project.dynamic = ["dependencies"]\n'
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"setup.cfg": "[options]\ninstall_requires =\n  numpy\n  jax==0.6.2  # why\n"},
+        {"setup.cfg": "[options]\ninstall_requires = file: r.in", "r.in": "jax==0.6.2"},
+        {"requirements.txt": "-f links\n-e .\njax[cpu]==0.6.2 \\\r\n  --hash=sha256:0\r\n"},
+        {"requirements.txt": "-r in/a.txt\njax<0.7", "in/a.txt": "-r a.txt\njax>0.6.1"},
+        {"requirements.txt": "jax==0.6.2\r\n".encode("utf-16")},
+        {"requirements.txt": "jax==0.6.2".encode("utf-8-sig")},
+        {
+            "pyproject.toml": f'{DYNAMIC}tool.setuptools.dynamic.dependencies.file = ["r.in"]',
+            "r.in": "jax==0.6.2",
+        },
+    ],
+)
+def test_other_files_of_requirements(write, report, files):
+    for name, content in {**files, "src/m.py": ""}.items():
+        write(content if isinstance(content, bytes) else content.encode(), name)
+    assert report("src")["clean_releases"] == ["0.6.2"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("pyproject.toml", DYNAMIC), ("setup.py", "setup(install_requires=f())")]
+)
+def test_what_is_dynamic_is_said_not_to_be_read(write, cli, name, text):
+    write(text, name)
+    assert f"{name} were not read" in cli("check", str(write(""))).out
+
+
+def test_a_pin_below_the_recorded_releases(write, cli):
+    write("jax==0.3.25", "requirements.txt")
+    assert "asks for jax==0.3.25, and no recorded release" in cli("check", str(write(""))).err
 
 
 def test_each_path_answers_to_its_own_project(write, report):

@@ -85,6 +85,33 @@ def test_notebook(write, report, cli, options):
     assert path.read_bytes() == notebook(*cells, **options)
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "x = %time jax.tree_map(f, y)",
+        "a, b = %timeit -o -n 3 jax.tree_map(f, y)",
+        "  x = 1\n  jax.tree_map(f, y)",
+        'd["k"] = !ls\njax.tree_map(f, y)',
+        "%%time\n  jax.tree_map(f, y)",
+    ],
+)
+def test_what_ipython_runs_is_checked(write, cli, cell):
+    path = write(notebook("import jax", cell), "n.ipynb")
+    assert cli("check").status == 1
+    assert cli("check", "--fix").status == 0
+    assert path.read_bytes() == notebook("import jax", cell.replace("jax.", "jax.tree_util."))
+
+
+def test_want_of_memory_is_not_called_nesting(write, cli, monkeypatch):
+    def parse(code):
+        raise MemoryError
+
+    write("x = 1\n" * 200_000)
+    with monkeypatch.context() as patch:
+        patch.setattr("ast.parse", parse)
+        assert "not enough memory" in cli("check").err
+
+
 def test_import_is_added_to_a_notebook(write, cli):
     path = write(
         notebook("import jax", "from jax.core import Var, Tracer\njax.core.Jaxpr"), "a.ipynb"

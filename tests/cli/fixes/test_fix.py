@@ -1,6 +1,7 @@
 """`--fix` and `--diff`."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -145,6 +146,17 @@ def test_diff_writes_nothing(write, cli):
         "+jax.tree_util.tree_map\n\\ No newline at end of file\n"
     )
     assert "m.py:2:1: jax.gone is missing" in result.err
+
+
+def test_diff_applies_to_give_what_fix_writes(write, cli):
+    head = "import jax\nfrom jax import (\n    core,\n    util,\n)\n"
+    body = "core.Var\n" + "same\n" * 9 + "jax.tree_map\nsame\nutil.unzip2\n"
+    path = write(code := head + body * 20, "a b.py")
+    subprocess.run(["git", "apply", "-p0"], input=cli("check", "--diff").out, text=True, check=True)
+    patched = path.read_text()
+    write(code, "a b.py")
+    assert cli("check", "--fix").status == 0
+    assert patched == path.read_text()
 
 
 def test_mode_and_link_survive(write, cli):
