@@ -50,7 +50,7 @@ def _message(finding: Finding) -> str:
     cure = replacement and f"{'Consider' if caveat else 'Use'} {replacement}."
     if finding.problem == "gate":
         fact = f"This gate only picks a spelling of `{finding.keyword}`."
-        return " ".join([fact, cure, caveat]).rstrip() if cure else "This gate remains."
+        return " ".join([fact, cure, caveat] if cure else ["This gate remains.", caveat]).rstrip()
     if finding.fault:
         what = _FAULTS[finding.fault]
     elif finding.keyword:

@@ -34,4 +34,10 @@ def test_it_runs_outside_the_checkout(source, tmp_path):
     assert package.is_relative_to(tmp_path)
     assert (package / "py.typed").exists()
     assert json.loads(run(script, "info", "--json"))
-    assert "0.4.36" in run(script, "api", "jax.core.extend_axis_env")
+    assert "0.4.36" in run(python, "-m", "jaxcompat", "api", "jax.core.extend_axis_env")
+    (tmp_path / "old.py").write_text("import jax\nprint(jax.tree_map(abs, [-1]))\n")
+    assert run(script, "run", "old.py") == "[1]\n"
+
+    run("uv", "pip", "uninstall", "-q", "-p", python, "jax", "jaxlib")
+    run(script, "check", "--fix", "old.py")
+    assert "jax.tree_util.tree_map" in (tmp_path / "old.py").read_text()

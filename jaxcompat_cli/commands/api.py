@@ -43,6 +43,8 @@ def _tell(query: str) -> Iterator[str]:
 
 
 def _find(query: str) -> list[Name]:
+    if query.startswith("jax_"):
+        query = f"jax.config.{query}"
     head, dot, tail = query.partition(".")
     query = _HABITS.get(head, head) + dot + tail
     known = [*surface.paths("names"), *surface.paths("modules"), *cures.CURES]
@@ -71,6 +73,8 @@ def _lookup(path: str) -> Name:
     owner, _, word = path.rpartition(".")
     if owner == surface.ARRAY.path and f"{owner}().{word}" in surface.paths("attributes"):
         return surface.ARRAY.child(word)
+    if owner == "jax.config" and word.startswith("jax_") and (option := surface.option(word)):
+        return option
     name = surface.lookup(path)
     is_gone = path in cures.CURES and all(entry.assumed for entry in name.entries if entry)
     return Name(path, [None] * len(surface.RELEASES)) if is_gone else name

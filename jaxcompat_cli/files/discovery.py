@@ -9,8 +9,6 @@ import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 _NEVER_SOURCE = re.compile(
     r"\.(git|hg|svn|tox|nox|venv|eggs|direnv|pixi|ipynb_checkpoints|\w+_cache)"
     r"|__pycache__|__pypackages__|node_modules|(site|dist)-packages|.*\.egg-info"
@@ -89,11 +87,15 @@ def installed(name: str) -> list[Path]:
 
     if not re.fullmatch(r"[A-Za-z][\w-]*", name):
         return []
-    words = [name]
-    if importlib.util.find_spec(name) is None:
-        owners = metadata.packages_distributions().items()
-        wanted = canonicalize_name(name)
-        words = [word for word, names in owners if wanted in map(canonicalize_name, names)]
-    specs = filter(None, map(importlib.util.find_spec, filter(str.isidentifier, words)))
-    places = (place for s in specs for place in s.submodule_search_locations or [s.origin or ""])
-    return [Path(place) for place in places if os.path.isdir(place) or place.endswith(".py")]
+    if spec := importlib.util.find_spec(name):
+        places = [Path(place) for place in spec.submodule_search_locations or [spec.origin or "?"]]
+    else:
+        try:
+            owner = metadata.distribution(name)
+        except metadata.PackageNotFoundError:
+            return []
+        tops = {file.parts[0] for file in owner.files or () if file.suffix == ".py"}
+        places = [Path(str(owner.locate_file(top))) for top in sorted(tops - {".."})]
+        # Some wheels also drop a bare `docs` or `examples`, which others then share.
+        places = [p for p in places if p.is_file() or (p / "__init__.py").exists()] or places
+    return [place for place in places if place.is_dir() or place.suffix == ".py"]

@@ -63,11 +63,11 @@ def around(path: Path) -> Settings:
     for file in filter(Path.is_file, (f / "pyproject.toml" for f in folders_around(path))):
         try:
             tools = load(file).get("tool", {})
-        except (OSError, ValueError) as error:
+            widths.append(tools.get("ruff", {}).get("line-length"))
+        except (OSError, ValueError, AttributeError) as error:
             if os.access(file, os.R_OK) and b"tool.jaxcompat" in file.read_bytes():
                 raise CommandError(f"Cannot read [tool.jaxcompat] in {file}: {error}") from None
             continue
-        widths.append(tools.get("ruff", {}).get("line-length"))
         if "jaxcompat" in tools and found.file is None:
             found = _checked(file, tools["jaxcompat"])
     return found._replace(line_length=next((w for w in widths if type(w) is int), 88))

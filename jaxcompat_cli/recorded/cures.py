@@ -54,6 +54,9 @@ CURES = {
     "jax.experimental.host_callback.call": Cure(
         "jax.experimental.io_callback", "The result's shape comes second."
     ),
+    "jax.interpreters.xla.abstractify": Cure(
+        "jaxcompat.core.typeof", "It knows no type that was registered only with `xla`."
+    ),
     "jax.Array.device": Cure(None, "`x.devices()` gives the set of devices on every release."),
     "jax.Array.device_buffer": Cure(None, "Write `x.addressable_data(0)`."),
     "jax.Array.device_buffers": Cure(None, "Write `[s.data for s in x.addressable_shards]`."),

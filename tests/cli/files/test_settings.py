@@ -48,14 +48,24 @@ def test_a_mistake_in_the_table_is_not_passed_over(write, cli, text, cause):
     assert cause in result.err
 
 
+@pytest.mark.parametrize("text", ["tool = 3", "tool.ruff = 3"])
+def test_a_mistake_in_another_table_is_not_our_business(write, cli, text):
+    write("")
+    write(text, "pyproject.toml")
+    assert cli("check", "--jax", "0.7.0").status == 0
+
+
 def test_an_installed_package_is_found_by_name_and_never_run_or_rewritten(write, cli, monkeypatch):
     path = write("raise SystemExit(9)", "site/zoo/__init__.py")
     module = write(STALE, "site/zoo/m.py")
     write("Name: jax-zoo\nVersion: 1", "site/jax_zoo-1.dist-info/METADATA")
-    write("zoo", "site/jax_zoo-1.dist-info/top_level.txt")
+    write("zoo/__init__.py\nzoo/m.py\nexamples/e.py", "site/jax_zoo-1.dist-info/RECORD")
+    write(STALE, "site/examples/e.py")
     monkeypatch.syspath_prepend(path.resolve().parents[1])
     for name in "zoo", "jax-zoo":
-        assert "zoo/m.py:2:1: jax.tree_map is missing" in cli("check", name).out
+        out = cli("check", name).out
+        assert "zoo/m.py:2:1: jax.tree_map is missing" in out
+        assert "examples" not in out
     result = cli("check", "--fix", "zoo")
     assert (result.status, module.read_text()) == (2, STALE)
     assert "give its path" in result.err

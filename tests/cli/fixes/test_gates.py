@@ -75,6 +75,11 @@ def test_a_gate_that_does_more_remains_and_is_listed(write, cli, report, code):
     assert "gates" not in report()
 
 
+def test_the_name_that_keeps_a_gate_is_given(write, cli):
+    write(f"import jax\nif {IS_NEW}{BRANCHES.replace('Var', 'Var, DebugInfo')}")
+    assert "No name of jaxcompat's stands for `DebugInfo` on" in cli("check", "--gates").out
+
+
 def test_nothing_else_is_listed(write, report):
     write(f"""
         import jax
