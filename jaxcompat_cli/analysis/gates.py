@@ -31,10 +31,8 @@ def review(path: Path, uses: Uses, releases: int, neighbours: Neighbours) -> Rev
         place = path, block.number, node.lineno, block.column(node.lineno, node.col_offset) + 1
         if not needless:
             lacking = ", ".join(f"`{v}`" for v in names if not _one_thing(names[v]))
-            why = f"No name of jaxcompat's stands for {lacking} on all these releases."
-            found.remaining.append(
-                Finding(*place, "", "gate", "", 0, Advice(None, lacking and why))
-            )
+            why = lacking and f"No name of jaxcompat's stands for {lacking} on all these releases."
+            found.remaining.append(Finding(*place, "", "gate", "", 0, Advice(None, why)))
             continue
         for variable, choices in names.items():
             new, caveat = _replacement(choices)

@@ -129,7 +129,7 @@ def _setup_cfg(file: Path) -> _Places:
         return _of_jax(_rows(text if "\n" in text else text.replace(";", "\n")))
 
     parser = configparser.ConfigParser(interpolation=None, strict=False)
-    parser.read_string(_text(file))
+    parser.read_file(_text(file).splitlines(), str(file))
     if parser.has_option("options", "install_requires"):
         yield of_option(parser["options"]["install_requires"])
     if parser.has_section("options.extras_require"):

@@ -55,6 +55,7 @@ DYNAMIC = 'project.dynamic = ["dependencies"]\n'
     "files",
     [
         {"setup.cfg": "[options]\ninstall_requires =\n  numpy\n  jax==0.6.2  # why\n"},
+        {"setup.cfg": "[options]\rinstall_requires =\r  jax==0.6.2\r"},
         {"setup.cfg": "[options]\ninstall_requires = file: r.in", "r.in": "jax==0.6.2"},
         {"requirements.txt": "-f links\n-e .\njax[cpu]==0.6.2 \\\r\n  --hash=sha256:0\r\n"},
         {"requirements.txt": "-r in/a.txt\njax<0.7", "in/a.txt": "-r a.txt\njax>0.6.1"},
