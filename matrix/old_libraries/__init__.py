@@ -27,13 +27,11 @@ RUN = "-m", "jaxcompat_cli", "run"
 _ACCURACY = "'accuracy'", "it hands an equation's parameters, now one more, to its own function"
 # The jobs that fail under `run`, on each release that is tried: a word of the error, and why.
 FAILING = {
-    "0.8.2": {
-        "chex": ("tree structs", "its two ways to flatten a dataclass disagree, and jit uses both"),
-        "distrax": _ACCURACY,
-    },
+    "0.8.2": {"distrax": _ACCURACY},
     "0.12.1": {
         "distrax": _ACCURACY,
         "dynamax": ("'newshape'", "TensorFlow Probability passes a keyword that NumPy has removed"),
+        "penzai": ("'defchararray'", "it reads a name that numpy.core lists and lacks"),
     },
 }
 
@@ -83,6 +81,7 @@ def run(session: nox.Session) -> None:
 
 def _revive(env: Environment, jax: str, expected: dict[str, tuple[str, str]]) -> None:
     plain, failing = env.failures(), env.failures(*RUN)
+    env.session.log(f"Pass under run: {', '.join(name for name in JOBS if name not in failing)}")
     for name, (word, reason) in expected.items():
         error = failing.get(name, "")
         env.show(
