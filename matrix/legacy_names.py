@@ -24,7 +24,7 @@ NOWHERE = "-"
 _LEFT_OUT = re.compile(
     r"pallas|mosaic|jax2tf|extend\.mlir|\.tools|_generated|_test\b|test_util\.|experimental.*\._"
     r"|^jaxlib\.(?!xla_(extension|client))"
-    r"|^jax\.config(\.|$)"  # both a module and an object: see older.py
+    r"|^jax\.config(\.|$)"  # both a module and an object: see options.py
 )
 # What a module imported or defined for its own use, where the recording cannot tell.
 _BY_THE_WAY = re.compile(
@@ -197,8 +197,18 @@ def _sections() -> Iterator[str]:
         yield "\n".join([f"[{module} {VERSIONS[present[-1]]}", *found])
 
 
+def _options() -> Iterator[str]:
+    yield f"[options {VERSIONS[-1]}"
+    for path in sorted(surface.paths("attributes")):
+        flags = surface.column("attributes", path)
+        if path.startswith("jax.config.") and flags[-1] is None:
+            last = max(index for index, found in enumerate(flags) if found is not None)
+            yield f"{path.rpartition('.')[2]} {VERSIONS[last]} {VERSIONS[last + 1]}:{NOWHERE}"
+
+
 def text() -> str:
-    return "\n".join(["# Written by `python -m matrix.legacy_names`.", *_sections(), ""])
+    heading = "# Written by `python -m matrix.legacy_names`."
+    return "\n".join([heading, *_sections(), *_options(), ""])
 
 
 if __name__ == "__main__":

@@ -26,10 +26,16 @@ class Break(NamedTuple):
     name: str
     problem: str
     keyword: str
+    fault: str  # of a call whose name is there: "raises" or "positions"
     file: str
     line: int
     at_import: bool
     releases: int
+
+    @property
+    def question(self) -> tuple[str, str]:
+        """What `legacy` is asked: the name, and what JAX refuses if it is not the name itself."""
+        return self.name, self.keyword or self.fault
 
 
 class Survey(NamedTuple):
@@ -73,7 +79,7 @@ def _scan(files: Sequence[tuple[str, Path]]) -> tuple[list[Break], list[str]]:
             node, scopes = failure.node, failure.scope.outwards()
             keyword = node.arg or "" if isinstance(node, ast.keyword) else ""
             at_import = all(s.node is None or isinstance(s.node, ast.ClassDef) for s in scopes)
-            what = failure.name.path, failure.problem, keyword
+            what = failure.name.path, failure.problem, keyword, failure.fault
             found.append(Break(package, *what, str(file), node.lineno, at_import, failure.releases))
     gc.collect(0)
     return found, unread

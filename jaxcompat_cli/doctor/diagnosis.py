@@ -23,7 +23,7 @@ def diagnose(names: Sequence[str]) -> dict[str, Any]:
     with trial.start() as child:
         found = breaks.survey([(p.name, file) for p in chosen for file in p.sources()])
         broken = _grouped([one for one in found.breaks if one.releases & here])
-        outcome = trial.finish(child, list({(one.name, one.keyword): 0 for one, _ in broken}))
+        outcome = trial.finish(child, list({one.question: 0 for one, _ in broken}))
 
     problems = list(environment.problems(everything, outcome.failure))
     allowed, fits = surface.EVERY, {}
@@ -81,7 +81,7 @@ def _grouped(found: Sequence[Break]) -> list[tuple[Break, int]]:
     """One for each thing that a package uses, and its count. Those met at import come first."""
     groups: dict[tuple[str, ...], list[Break]] = {}
     for one in sorted(found, key=lambda one: (not one.at_import, one)):
-        groups.setdefault((one.package, one.name, one.problem, one.keyword), []).append(one)
+        groups.setdefault((one.package, one.problem, *one.question), []).append(one)
     return [(group[0], len(group)) for group in groups.values()]
 
 
@@ -95,5 +95,5 @@ def _described(one: Break, places: int, outcome: trial.Outcome) -> dict[str, Any
         "path": one.file,
         "line": one.line,
         "places": places,
-        "run": outcome.coverage.get((one.name, one.keyword)),
+        "run": outcome.coverage.get(one.question),
     }

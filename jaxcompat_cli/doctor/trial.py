@@ -1,7 +1,7 @@
 """Try JAX in a child process, which is this file run as a script.
 
 The child says `runs` once JAX has computed something. It then reads a JSON list of
-`[name, keyword]`, and answers what `legacy` does for each.
+`[name, what is refused]`, and answers what `legacy` does for each.
 """
 
 from __future__ import annotations
@@ -58,7 +58,7 @@ def _child() -> None:
 
     from jaxcompat._adapters.legacy.coverage import coverage
 
-    print(json.dumps([coverage(name, keyword) for name, keyword in json.load(sys.stdin)]))
+    print(json.dumps([coverage(*question) for question in json.load(sys.stdin)]))
 
 
 if __name__ == "__main__":

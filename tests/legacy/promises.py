@@ -145,17 +145,22 @@ def every_listed_name_is_found_where_the_tables_say():
         value = getattr(importlib.import_module(module), name)
         if not is_available(value) and (removed and removed.home) and path not in rebuilt.HOMES:
             lost.append((path, removed.home))
+        if not is_available(value) and path in rebuilt.SUCCESSORS:
+            lost.append((path, rebuilt.SUCCESSORS[path]))
         if not is_available(value) and path in rebuilt.HOMES and rebuilt.HOMES[path][0] != ".":
             lost.append((path, rebuilt.HOMES[path]))
     assert not lost, sorted(lost)
 
 
 @promise
-def every_removed_option_has_a_default():
-    for name, option in options._REMOVED.items():
-        if table.is_after(option.last):
-            assert name not in jax.config.values, name
-            assert jax.config.read(name) == option.values[0]
+def every_removed_option_has_its_default_or_names_its_last_release():
+    removed = {name: row.last for name, row in table.names("options").items() if row}
+    assert options._HARMLESS.keys() <= {*table.names("options"), *options._UNRECORDED}
+    for name in removed.keys() - options._RENAMED.keys() - jax.config.values.keys():
+        with assert_raises_regex(UnsupportedFeatureError, f"{name}=7.* {removed[name]} or earlier"):
+            jax.config.update(name, 7)
+        if name in options._HARMLESS:
+            assert jax.config.read(name) == options._HARMLESS[name][0]
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -67,6 +68,17 @@ _ATTRIBUTES: list[tuple[str, str, str, Callable[[Any], Any]]] = [
     (_ARRAY, "device_buffer", "0.4.26", _only_buffer),
     (_ARRAY, "device_buffers", "0.4.26", lambda x: [s.data for s in x.addressable_shards]),
     ("jax.ShapeDtypeStruct", "named_shape", "0.4.33", lambda _: {}),
+    (_ARRAY, "layout", "0.6.2", lambda x: x.format),
+    ("jax.ShapeDtypeStruct", "layout", "0.6.2", lambda x: x.format),
+    ("jax.stages.Compiled", "input_layouts", "0.6.2", lambda x: x.input_formats),
+    ("jax.stages.Compiled", "output_layouts", "0.6.2", lambda x: x.output_formats),
+    (
+        "jax.sharding.NamedSharding",
+        "with_spec",
+        "0.6.1",
+        lambda x: lambda spec: x.update(spec=spec),
+    ),
+    (f"{_CORE}.ShapedArray", "vma", "0.9.2", lambda aval: aval.manual_axis_type.varying),
     (f"{_CORE}.ShapedArray", "named_shape", "0.4.33", lambda _: {}),
     (f"{_CORE}.ShapedArray", "strip_named_shape", "0.4.30", lambda aval: lambda: aval),
     (f"{_CORE}.ShapedArray", "join", "0.4.35", _join),
@@ -83,6 +95,10 @@ _ATTRIBUTES: list[tuple[str, str, str, Callable[[Any], Any]]] = [
 ]
 
 
+def is_restored_on_arrays(name: str) -> bool:
+    return name == "device" or any(row[:2] == (_ARRAY, name) for row in _ATTRIBUTES)
+
+
 def restore() -> None:
     """Put the attributes on their classes."""
     for owner, name, last, get in _ATTRIBUTES:
@@ -96,6 +112,43 @@ def restore() -> None:
         var.__lt__ = _is_earlier
     if is_after("0.9.1") and (primitive := find(f"{_CORE}.Primitive")):
         _restore_bind_params(primitive)
+    if is_after("0.9.1") and (call_primitive := find(f"{_CORE}.CallPrimitive")):
+        _restore_function_operand(call_primitive)
+    if (tracer := find(f"{_CORE}.Tracer")) and not issubclass(tracer, jax.Array):
+        _restore_unions_with_array(tracer)
+
+
+def _restore_unions_with_array(tracer: type) -> None:
+    """A tracer is still an instance of `Array`, but its class is no longer a subclass.
+
+    `isinstance` with a `typing.Union`, such as `ArrayLike`, goes by the class on many Pythons, and
+    so came to refuse tracers. Only that question gets its old answer.
+    """
+    metaclass: Any = type(jax.Array)
+
+    def is_subclass(cls: type, other: type) -> bool:
+        if type.__subclasscheck__(cls, other):
+            return True
+        is_union = sys._getframe(1).f_globals.get("__name__") == "typing"
+        if is_union and cls is jax.Array and issubclass(other, tracer):
+            callers.note("isinstance(Tracer, Union[Array, ...])")
+            return True
+        return False
+
+    metaclass.__subclasscheck__ = is_subclass
+
+
+def _restore_function_operand(cls: Any) -> None:
+    """The function that is called came first among the operands, and is now a keyword."""
+    native = cls.bind
+
+    def bind(primitive: Any, *args: Any, **params: Any) -> Any:
+        if args and hasattr(args[0], "call_wrapped"):
+            callers.note("CallPrimitive.bind(fun)")
+            return native(primitive, *args[1:], subfuns=args[:1], **params)
+        return native(primitive, *args, **params)
+
+    cls.bind = bind
 
 
 def _is_earlier(one: Any, other: Any) -> bool:

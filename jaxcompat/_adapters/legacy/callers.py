@@ -9,20 +9,21 @@ from __future__ import annotations
 import dis
 import functools
 import itertools
+import re
 import sys
 from types import CodeType, FrameType
 
 # Where each package first used each restored thing: `USED[package, name]` is `(file, line)`.
 USED: dict[tuple[str, str], tuple[str, int]] = {}
 
-_GO_BETWEENS = ("importlib", "_frozen_importlib", "pkgutil", __package__ or "")
+_GO_BETWEENS = re.compile(rf"(importlib|_frozen_importlib\w*|pkgutil|typing|{__package__})\b")
 _NOT_USERS = ("jax", "jaxlib", "jaxcompat")
 _MISSING = {"AttributeError", "ImportError", "ModuleNotFoundError"}
 
 
 def _caller() -> FrameType:
     frame = sys._getframe(1)
-    while frame.f_back and str(frame.f_globals.get("__name__")).startswith(_GO_BETWEENS):
+    while frame.f_back and _GO_BETWEENS.match(str(frame.f_globals.get("__name__"))):
         frame = frame.f_back
     return frame
 

@@ -21,6 +21,7 @@ from jaxcompat._adapters.probe import accepts, is_available
 Function = Callable[..., Any]
 # Puts an old keyword's value into today's `args` and `kwargs`. False if it has no place there.
 Rule = Callable[[Any, list[Any], dict[str, Any]], bool]
+MORE_POSITIONS = "positions"  # among a wrapper's old keywords: it takes more by position too
 
 
 class Change(NamedTuple):
@@ -88,6 +89,7 @@ def _unmapped_aval(native: Function) -> Function:
             args = args[:1] + args[2:]
         return native(*args, **kwargs)
 
+    vars(call)["_old_keywords"] = {MORE_POSITIONS}
     return call
 
 
@@ -100,6 +102,7 @@ def _var(native: Function) -> Function:
             args = args[1:]
         native(self, *args, **kwargs)
 
+    vars(init)["_old_keywords"] = {MORE_POSITIONS}
     return init
 
 
@@ -108,19 +111,26 @@ def _each(paths: str, last: str, **keywords: Rule) -> dict[str, Change]:
 
 
 _QUANTILES = "numpy.quantile numpy.nanquantile numpy.percentile numpy.nanpercentile"
+_GENNORM = "scipy.stats.gennorm.cdf scipy.stats.gennorm.logpdf scipy.stats.gennorm.pdf"
 _FUNCTIONS = {
     **_each("jit", "0.6.2", fun=_positional, abstracted_axes=_only_if_off),
     **_each("make_jaxpr experimental.pjit.pjit", "0.8.1", abstracted_axes=_only_if_off),
     **_each("pmap", "0.9.2", global_arg_shapes=_only_if_off),
-    **_each("checkpoint remat", "0.9.2", concrete=_only_if_off),
+    **_each(
+        "checkpoint remat",
+        "0.9.2",
+        concrete=_only_if_off,
+    ),
     **_each("make_mesh", "0.11.0", axis_shapes=_positional),
     **_each("nn.softmax nn.log_softmax", "0.4.35", initial=_never_mattered),
     **_each("numpy.clip", "0.9.2", a=_positional, a_min=_renamed("min"), a_max=_renamed("max")),
+    **_each("numpy.from_dlpack", "0.4.26", x=_positional),
     **_each("numpy.reshape", "0.4.35", newshape=_renamed("shape")),
     **_each("numpy.sort numpy.argsort", "0.4.28", kind=_never_mattered),  # They were always stable.
     **_each("numpy.where", "0.4.26", condition=_positional, x=_positional, y=_positional),
     **_each(_QUANTILES, "0.7.2", interpolation=_renamed("method")),
     **_each("scipy.special.beta", "0.4.29", x=_renamed("a"), y=_renamed("b")),
+    **_each(_GENNORM, "0.4.26", p=_renamed("beta")),
     **_each("export.export", "0.4.35", lowering_platforms=_renamed("platforms")),
     **_each("ffi.ffi_call extend.ffi.ffi_call", "0.5.3", vectorized=_vectorized),
     **_each("experimental.shard_map.shard_map", "0.7.2", auto=_only_if_off),
@@ -132,6 +142,7 @@ _FUNCTIONS = {
     "jax.lax.fori_loop": Change("0.4.29", {}, with_any_bodies(2, "body_fun")),
     "jax.lax.scan": Change("0.4.29", {}, with_any_bodies(0, "f")),
     "jax.lax.while_loop": Change("0.4.29", {}, with_any_bodies(0, 1, "cond_fun", "body_fun")),
+    "jax.tree_util.register_pytree_with_keys": Change("0.4.35", {}, trees.with_one_structure),
     **dict.fromkeys(
         ["jax.tree.map", "jax.tree_map", "jax.tree_util.tree_map"],
         Change("0.4.33", {}, trees.letting_none_through),
@@ -212,7 +223,7 @@ def _restore_named_shape(cls: Any) -> None:
         is_named = made is cls and (named_shape or any(args[2:3]))
         return object.__new__(with_room if is_named else made)
 
-    vars(init)["_old_keywords"] = {"named_shape"}
+    vars(init)["_old_keywords"] = {"named_shape", MORE_POSITIONS}
     with_room = type(cls.__name__, (cls,), {})
     cls.__new__, cls.__init__ = staticmethod(new), init
 

@@ -6,63 +6,69 @@ import contextlib
 import sys
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 
-from jaxcompat._adapters.legacy import callers
+from jaxcompat._adapters.legacy import callers, table
 from jaxcompat._adapters.legacy.stand_ins import refusal
-from jaxcompat._adapters.legacy.table import is_after
 
-
-class _Option(NamedTuple):
-    last: str
-    values: tuple[Any, ...]  # those under which programs ran as they do now, the default first
-
-
+# For each option that is gone, the values under which programs ran as they do now, the default
+# first. Any other value is refused, and so is every other option that the table lists.
 _ON, _OFF, _EITHER = (True,), (False,), (False, True)
-_REMOVED = {
-    "jax_array": _Option("0.4.6", _ON),
-    "jax_parallel_functions_output_gda": _Option("0.4.25", _OFF),
-    "jax_host_callback_ad_transforms": _Option("0.4.34", _OFF),
-    "jax_host_callback_outfeed": _Option("0.4.34", _OFF),
-    "jax_enable_memories": _Option("0.4.38", (True, False)),
-    "jax_share_autotune_config_between_hosts": _Option("0.4.37", _OFF),
-    "jax_spmd_mode": _Option("0.6.0", ("allow_jit", "allow_all")),
-    "jax_eager_pmap": _Option("0.5.3", _ON),
-    "jax_remat_opt_barrier": _Option("0.5.3", _ON),
-    "jax_cpu_enable_gloo_collectives": _Option("0.7.2", _EITHER),  # Gloo is the default now.
-    "jax_data_dependent_tracing_fallback": _Option("0.5.3", _OFF),
-    "jax_varying_axes_in_types": _Option("0.6.0", _ON),
-    "jax_custom_vjp_disable_shape_check": _Option("0.8.1", _OFF),
-    "jax_safer_randint": _Option("0.8.3", _ON),
-    "jax_dynamic_shapes": _Option("0.8.1", _OFF),
-    "jax_pmap_no_rank_reduction": _Option("0.8.3", _ON),
-    "jax_pmap_shmap_merge": _Option("0.9.2", _ON),
-    "jax_default_dtype_bits": _Option("0.9.2", ("64",)),
-    "jax_enable_custom_vjp_by_custom_transpose": _Option("0.9.2", _OFF),
-    "jax_exec_time_optimization_effort": _Option("0.11.0", (0.0,)),
-    "jax_memory_fitting_effort": _Option("0.11.0", (0.0,)),
+_HARMLESS: dict[str, tuple[Any, ...]] = {
+    "jax_array": _ON,
+    "jax_cpu_enable_gloo_collectives": _EITHER,  # Gloo is the default now.
+    "jax_custom_vjp_disable_shape_check": _OFF,
+    "jax_data_dependent_tracing_fallback": _OFF,
+    "jax_default_dtype_bits": ("64",),
+    "jax_dynamic_shapes": _OFF,
+    "jax_eager_pmap": _ON,
+    "jax_enable_custom_vjp_by_custom_transpose": _OFF,
+    "jax_enable_memories": (True, False),
+    "jax_exec_time_optimization_effort": (0.0,),
+    "jax_host_callback_ad_transforms": _OFF,
+    "jax_host_callback_outfeed": _OFF,
+    "jax_memory_fitting_effort": (0.0,),
+    "jax_parallel_functions_output_gda": _OFF,
+    "jax_pmap_no_rank_reduction": _ON,
+    "jax_pmap_shmap_merge": _ON,
+    "jax_remat_opt_barrier": _ON,
+    "jax_safer_randint": _ON,
+    "jax_share_autotune_config_between_hosts": _OFF,
+    "jax_spmd_mode": ("allow_jit", "allow_all"),
+    "jax_varying_axes_in_types": _ON,
 }
+# The last release that had each of those that the recorded data does not show.
+_UNRECORDED = {"jax_array": "0.4.6", "jax_host_callback_ad_transforms": "0.4.34"}
 _RENAMED = {"jax_enable_key_reuse_checks": "jax_debug_key_reuse"}
 _values: dict[str, Any] = {}
 
 
+def _last_with(name: str) -> str | None:
+    """The last release that had this option, if the installed one is later."""
+    if removed := table.names("options").get(name):
+        return removed.last
+    last = _UNRECORDED.get(name)
+    return last if last and table.is_after(last) else None
+
+
 def _is_missing(name: str) -> bool:
-    is_removed = name in _RENAMED or (name in _REMOVED and is_after(_REMOVED[name].last))
-    return is_removed and name not in jax.config.values
+    return _last_with(name) is not None and name not in jax.config.values
 
 
 def _check(name: str, value: Any) -> None:
-    if value not in _REMOVED[name].values:
-        raise refusal(f"The option {name}={value!r}", _REMOVED[name].last)
+    if value not in _HARMLESS.get(name, ()):
+        raise refusal(f"The option {name}={value!r}", _last_with(name) or "0.4.24")
 
 
 def _read(name: str) -> Any:
     callers.note(f"jax.config.{name}")
     if name in _RENAMED:
         return jax.config.values[_RENAMED[name]]
-    return _values.get(name, _REMOVED[name].values[0])
+    if name not in _HARMLESS:
+        raise refusal(f"The option {name}", _last_with(name) or "0.4.24")
+    return _values.get(name, _HARMLESS[name][0])
 
 
 class _Flags:

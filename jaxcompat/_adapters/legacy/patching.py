@@ -65,7 +65,7 @@ def _home(path: str) -> str | None:
     if name not in listed or path in _OVERRULED:
         return rebuilt.HOMES.get(path)
     removed = listed[name]
-    return removed and rebuilt.HOMES.get(path, removed.home or "")
+    return removed and rebuilt.HOMES.get(path, removed.home or rebuilt.SUCCESSORS.get(path, ""))
 
 
 @functools.cache

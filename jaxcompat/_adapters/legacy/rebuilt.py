@@ -57,14 +57,39 @@ LIKENESSES = {
 
 # Some later releases keep these names, and refuse the calls that were made to them.
 REFUSED_AFTER = {
+    "jax.core.call": "0.9.1",
     "jax.core.raise_to_shaped": "0.4.35",
     "jax.experimental.host_callback.call": "0.4.34",
     "jax.experimental.host_callback.id_tap": "0.4.34",
 }
 
+# These serve only once the table has lost track of JAX's own object.
+SUCCESSORS = {
+    **_core(".call_primitives", "CallPrimitive call_impl"),
+    **_each("jax.extend.core", ".call_primitives", "CallPrimitive call_impl"),
+    **_each("jax.core", ".helpers", "check_valid_jaxtype non_negative_dim"),
+    **_each("jax.util", ".helpers", "as_hashable_function split_dict split_merge wrap_name"),
+    "jax.core.symbolic_equal_dim": "jax._src.core.definitely_equal",
+    "jax.enable_key_reuse_checks": "jax.debug_key_reuse",
+    "jax.experimental.export.export": ".helpers.export",
+    "jax.experimental.mutable_array": "jax.new_ref",
+    "jax.sharding.AxisTypes": "jax.sharding.AxisType",
+    "jax.sharding.use_mesh": ".shardings.use_mesh",
+    "jax.stages.OutInfo": "jax.ShapeDtypeStruct",
+    **_all_at("ml_dtypes.bfloat16", "jax.lib.xla_client.bfloat16", "jaxlib.xla_client.bfloat16"),
+    **_each(
+        "jax.experimental.array_api",
+        "jax.numpy",
+        "dtype finfo floating iinfo inf integer nan newaxis pi reshape",
+    ),
+    **_each("jax.experimental.array_api.fft", "jax.numpy.fft", "fftfreq rfftfreq"),
+}
+
 HOMES = {
     **_OLDER,
     **LIKENESSES,
+    "jax.core.call": ".call_primitives.call",
+    "jax.core.lattice_join": ".helpers.lattice_join",
     **_core(".avals", "ConcreteArray DShapedArray UnshapedArray raise_to_shaped"),
     **_core(".traces", "extend_axis_env"),
     **_all_at("jaxcompat.core.typeof", "jax.core.concrete_aval", "jax._src.core.get_aval"),

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
@@ -12,6 +14,13 @@ from jaxcompat._adapters.legacy.stand_ins import for_isinstance
 
 # `pmap` has given its results a `NamedSharding` since 0.8.0.
 PmapSharding = for_isinstance("jax.sharding.PmapSharding", "0.9.2")
+
+
+@contextlib.contextmanager
+def use_mesh(mesh: Mesh) -> Iterator[None]:
+    """Unlike `set_mesh`, it does nothing until it is entered."""
+    with jax.set_mesh(mesh):
+        yield
 
 
 class PositionalSharding(NamedSharding):

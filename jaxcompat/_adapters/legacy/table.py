@@ -3,6 +3,7 @@
 A section starts with `[module last`, where `last` is the last release that had the module. Each
 line of it is `name last since:home ...`: from release `since` on, the object that the name stood
 for is at `home`. A home of `-` says that it is gone, or no longer takes the same arguments.
+The last section, `[options`, lists the config options that are gone.
 """
 
 from __future__ import annotations
@@ -31,7 +32,7 @@ def is_after(version: str) -> bool:
 _text = Path(__file__).with_name("removed.txt").read_text(encoding="utf-8")
 _SECTIONS = dict(section.split(" ", 1) for section in _text.split("\n[")[1:])
 
-MODULES = _SECTIONS.keys()
+MODULES = _SECTIONS.keys() - {"options"}
 
 
 def last_with_module(module: str) -> str | None:

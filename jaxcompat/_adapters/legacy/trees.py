@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -32,6 +33,37 @@ def letting_none_through(native: Callable[..., Any]) -> Callable[..., Any]:
         return treedef.unflatten(f(*row) for row in zip(leaves, *columns, strict=True))
 
     return tree_map
+
+
+def with_one_structure(native: Callable[..., Any]) -> Callable[..., Any]:
+    """A `register_pytree_with_keys` for which `flatten_func` alone says how to rebuild a node.
+
+    JAX used to ignore what `flatten_with_keys` said of that, so a mistake there went unseen.
+    """
+
+    def register(
+        nodetype: type, flatten_with_keys: Any, unflatten_func: Any, flatten_func: Any = None
+    ) -> Any:
+        if flatten_func is None:
+            return native(nodetype, flatten_with_keys, unflatten_func)
+        they_agree = False
+
+        def with_keys(node: Any) -> Any:
+            nonlocal they_agree
+            pairs, said = flatten_with_keys(node)
+            if they_agree:
+                return pairs, said
+            pairs, (_, meant) = list(pairs), flatten_func(node)
+            with contextlib.suppress(TypeError, ValueError):  # Arrays have no plain `==`.
+                if said == meant:
+                    they_agree = bool(pairs)  # An empty node proves nothing.
+                    return pairs, said
+                callers.note("jax.tree_util.register_pytree_with_keys(two that disagree)")
+            return pairs, meant
+
+        return native(nodetype, with_keys, unflatten_func, flatten_func)
+
+    return register
 
 
 def build_tree(treedef: Any, xs: Any) -> Any:

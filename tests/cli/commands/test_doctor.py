@@ -143,6 +143,12 @@ def test_the_real_jax_says_what_run_covers(install, install_jax, doctor):
         import jax.numpy as jnp, jax
         jax.tree_map, jax.lax.pdot, jax._src.core.Sublevel
         jnp.reshape(0, newshape=1)
+        jnp.zeros(1).device_buffer
+        jax.config.update("jax_spmd_mode", "allow_all")
+        jax.config.update("jax_host_callback_inline", True)
+        from jax.config import config
+        jax.ShapeDtypeStruct((), float, {})
+        jax.interpreters.mlir.emit_python_callback(1, 2, 3, 4, 5, 6, True)
         """
     install("paper", "1", "jax", files={"paper.py": code})
     found = {one["name"]: one["run"] for one in doctor()["breaks"]}
@@ -151,6 +157,11 @@ def test_the_real_jax_says_what_run_covers(install, install_jax, doctor):
     assert found["jax.lax.pdot"] == ("imports" if here > Version("0.4.30") else "restored")
     assert found["jax._src.core.Sublevel"] == ("no" if here > Version("0.4.35") else "restored")
     assert found["jax.numpy.reshape"] == ("restored" if here > Version("0.4.35") else "no")
+    assert found["jax.Array.device_buffer"] == found["jax.config.jax_spmd_mode"] == "restored"
+    assert found["jax.ShapeDtypeStruct"] == ("restored" if here > Version("0.4.30") else "no")
+    assert found["jax.interpreters.mlir.emit_python_callback"] == "no"
+    if here > Version("0.4.34"):
+        assert found["jax.config.jax_host_callback_inline"] == "imports"
 
 
 def test_no_jax_at_all(install, doctor):
