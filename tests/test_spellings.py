@@ -19,13 +19,15 @@ from packaging.specifiers import SpecifierSet
 from jaxcompat import UnsupportedFeatureError, rules
 from jaxcompat._adapters.probe import is_available
 from jaxcompat._adapters.spellings import SPELLINGS
+from tests.test_reexports import DIFFERS
 
 PAGE = Path(__file__).parents[1] / "docs" / "spellings.md"
 INTRO = """\
 # JAX's spellings and ours
 
 Find the name that your code uses, and write ours in its place. "Drop-in" means that nothing else
-has to change. [Known differences](differences.md) lists what still depends on the release.
+has to change. "Still differs" marks a name that is JAX's own object, with the
+[differences between releases](differences.md#jaxs-own-objects) that JAX gave it.
 
 `python -m tests.test_spellings` generates this page from `jaxcompat/_adapters/spellings.py`, the
 table that the adapters and the source scanner read.
@@ -33,6 +35,7 @@ table that the adapters and the source scanner read.
 
 # Drop-ins that are our own code on some release. tests/adapters checks what they do.
 REWRITTEN = {
+    "core.check_jaxpr",
     "core.is_concrete",
     "core.take_current_trace",
     "core.typeof",
@@ -40,6 +43,7 @@ REWRITTEN = {
     "enable_x64",
     "ir.wrap_init",
     "rules.optimization_barrier",
+    "rules.register_lowering",
     "sharding.is_single_device_sharding",
     "sharding.make_single_device_sharding",
     "sharding.pcast",
@@ -61,9 +65,9 @@ def page():
         lines += [f"## `{module}`", "", "| Ours | JAX's | To switch |", "|---|---|---|"]
         for row in sorted(rows, key=lambda row: row.ours.lower()):
             theirs = "<br>".join(f"`{path}`" for path in row.theirs)
-            lines.append(
-                f"| `{row.ours.rpartition('.')[2]}` | {theirs} | {row.note or 'Drop-in'} |"
-            )
+            differs = row.ours.removeprefix("jaxcompat.") in {name for name, *_ in DIFFERS}
+            note = row.note or ("Still differs" if differs else "Drop-in")
+            lines.append(f"| `{row.ours.rpartition('.')[2]}` | {theirs} | {note} |")
         lines.append("")
     return "\n".join(lines)
 

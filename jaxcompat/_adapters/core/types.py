@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from jax._src.core import ShapedArray as ShapedArray
     from jax._src.core import Tracer as Tracer
     from jax._src.core import Var as Var
-    from jax._src.core import check_jaxpr as check_jaxpr
     from jax._src.core import eval_jaxpr as eval_jaxpr
     from jax._src.core import mapped_aval as mapped_aval
     from jax._src.core import new_jaxpr_eqn as new_jaxpr_eqn
@@ -39,7 +38,8 @@ if TYPE_CHECKING:
 
     from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
 
-    def jaxpr_as_fun(closed_jaxpr: ClosedJaxpr) -> Callable[..., list[Any]]: ...
+    def jaxpr_as_fun(closed_jaxpr: ClosedJaxpr) -> Callable[..., list[Any]]:
+        """JAX's own function: make a closed jaxpr callable, with flat inputs and a list result."""
 
 else:
     AbstractValue = native("core.AbstractValue")
@@ -56,7 +56,6 @@ else:
     ShapedArray = native("core.ShapedArray")
     Tracer = native("core.Tracer")
     Var = native("core.Var")
-    check_jaxpr = native("core.check_jaxpr")
     eval_jaxpr = native("core.eval_jaxpr")
     jaxpr_as_fun = native("core.jaxpr_as_fun")
     mapped_aval = native("core.mapped_aval")
@@ -85,12 +84,7 @@ if TYPE_CHECKING:
     def typeof(x: ArrayLike | jax.ShapeDtypeStruct, /) -> ShapedArray: ...
     @overload
     def typeof(x: object, /) -> AbstractValue: ...
-    def typeof(x: object, /) -> AbstractValue: ...
-
-elif ConcreteArray:
-    _raise_to_shaped = native("core.typeof", "raise_to_shaped")
-
-    def typeof(x, /):
+    def typeof(x: object, /) -> AbstractValue:
         """The type of a value, as `jax.typeof` gives it: never a `ConcreteArray`.
 
         Args:
@@ -102,11 +96,32 @@ elif ConcreteArray:
         Raises:
             TypeError: If `x` is no value of JAX.
         """
+
+elif ConcreteArray:
+    _raise_to_shaped = native("core.typeof", "raise_to_shaped")
+
+    def typeof(x, /):
+        """The type of a value, as `jax.typeof` gives it: never a `ConcreteArray`."""
         aval = getattr(x, "aval", None)
         return aval if type(aval) is ShapedArray else _raise_to_shaped(get_aval(x))
 
 else:
     typeof = get_aval
+
+
+_check_jaxpr = native("core.check_jaxpr")
+
+
+def check_jaxpr(jaxpr: Jaxpr | ClosedJaxpr) -> None:
+    """Like JAX's function, which before 0.7.2 takes only an open jaxpr.
+
+    Args:
+        jaxpr: An open or closed jaxpr.
+
+    Raises:
+        JaxprTypeError: If a variable is undefined, or an equation's types or effects are wrong.
+    """
+    _check_jaxpr(getattr(jaxpr, "jaxpr", jaxpr))
 
 
 def is_aval(x: object) -> bool:

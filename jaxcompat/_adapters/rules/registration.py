@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import jax
 
@@ -17,16 +17,15 @@ if TYPE_CHECKING:
     from jax._src.ad_util import Zero as Zero
     from jax._src.effects import control_flow_allowed_effects as control_flow_allowed_effects
     from jax._src.effects import lowerable_effects as lowerable_effects
-    from jax._src.interpreters.mlir import register_lowering as register_lowering
 
-    def moveaxis(x: jax.Array, src: int, dst: int) -> jax.Array: ...
+    def moveaxis(x: jax.Array, src: int, dst: int) -> jax.Array:
+        """JAX's own function for batching rules: move the axis `src` of `x` to `dst`."""
 
 else:
     Zero = native("rules.Zero")
     control_flow_allowed_effects = native("rules.control_flow_allowed_effects")
     lowerable_effects = native("rules.lowerable_effects")
     moveaxis = native("rules.moveaxis")
-    register_lowering = native("rules.register_lowering")
 
 # JAX's name for it went in 0.10.2. Its value was always None.
 not_mapped = None
@@ -35,7 +34,10 @@ if TYPE_CHECKING:
 else:
     NotMapped = type(None)
 
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+
 _batchers = native("rules.def_batching")
+_register_lowering = native("rules.register_lowering")
 
 
 def check_primitive(primitive: Any, caller: str) -> None:
@@ -69,6 +71,29 @@ def def_batching(
         register_with_axis(primitive, rule)
     else:
         _batchers[primitive] = rule
+
+
+def register_lowering(
+    prim: Primitive, rule: Rule, platform: str | None = None, *more: Any, **options: Any
+) -> Rule:
+    """Like `mlir.register_lowering`, which from 0.7.0 no longer returns the rule.
+
+    Args:
+        prim: The primitive.
+        rule: `rule(context, *operands, **params)` gives MLIR values. `mlir.lower_fun` makes one
+            from a JAX function.
+        platform: Such as `"cpu"` or `"cuda"`. By default, all.
+        *more: Further options of this release's function, by position.
+        **options: The same, by name: from 0.7.0, `inline` and `cacheable`.
+
+    Returns:
+        `rule`, so that `partial(register_lowering, prim)` can be a decorator.
+
+    Raises:
+        NotImplementedError: If JAX knows no such platform.
+    """
+    _register_lowering(prim, rule, platform, *more, **options)
+    return rule
 
 
 # The method that gives the type of a tangent was renamed in 0.4.34.
