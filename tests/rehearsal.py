@@ -26,6 +26,7 @@ JAXPR = jax.make_jaxpr(lambda x: lax.scan(lambda c, y: (c * y, c), x, x)[0])(X)
 (SCAN,) = JAXPR.eqns
 SIN = jax.make_jaxpr(lax.sin)(X).eqns[0]
 PRINT = jax.make_jaxpr(lambda x: jax.debug.print("{}", x))(X).eqns[0]
+JIT = jax.make_jaxpr(jax.jit(lax.sin))(X).eqns[0]
 AVAL, PRIMITIVE = SIN.outvars[0].aval, type(SIN.primitive).__mro__[-2]
 MESH = jax.sharding.Mesh(np.array(jax.devices("cpu")[:1]), ("i",))
 
@@ -48,6 +49,17 @@ def primitive(define):
 
 def mapped(jc, fun):
     return traced(jc.sharding.shard_map(fun, mesh=MESH, in_specs=P(), out_specs=P("i")))
+
+
+def seen_in(transform, look):
+    seen = []
+    traced(transform(lambda x: seen.append(look(x)) or x.sum()))
+    return seen
+
+
+def seen_in_shards(jc, look):
+    shards = jc.sharding.shard_map(mesh=MESH, in_specs=P("i"), out_specs=P("i"))
+    return seen_in(lambda f: shards(lambda x: f(x)[None]), look)
 
 
 def stateful(jc, transform):
@@ -73,6 +85,16 @@ USES = {
     "grad": lambda jc: stateful(jc, lambda f: jc.grad(lambda x: f(x).sum())),
     "vmap": lambda jc: stateful(jc, lambda f: jc.vmap(f, in_axes=None, axis_size=2)),
     "map": lambda jc: stateful(jc, lambda f: jc.make_jaxpr(lambda x: jc.map(f, x))),
+    "core.axis_is_bound": lambda jc: jc.core.axis_is_bound("i"),
+    "core.check_jaxpr": lambda jc: jc.core.check_jaxpr(JAXPR),
+    "core.ensure_compile_time_eval": lambda jc: within(jc.core.ensure_compile_time_eval(), int),
+    "core.interpret": lambda jc: traced(jc.core.interpret(lax.sin, lambda eqn, x: [x[:1]])),
+    "core.is_concrete": lambda jc: seen_in(lambda f: f, jc.core.is_concrete),
+    "core.take_current_trace": lambda jc: within(jc.core.take_current_trace(), int),
+    "core.trace_with_inputs": lambda jc: (
+        jc.core.trace_with_inputs(lambda new: [new(AVAL)], []).in_avals
+    ),
+    "core.valid_jaxtype": lambda jc: jc.core.valid_jaxtype(X),
     "core.extend_axis_env": lambda jc: within(
         jc.core.extend_axis_env("i", 3), lambda: lax.psum(1, "i")
     ),
@@ -85,6 +107,11 @@ USES = {
     "core.unmapped_aval": lambda jc: jc.core.unmapped_aval(3, 0, AVAL),
     "ir.bind": lambda jc: traced(lambda x: jc.ir.bind(SIN, x)),
     "ir.bind_params": lambda jc: jc.ir.bind_params(SIN),
+    "ir.bind_scan": lambda jc: traced(
+        lambda x: jc.ir.bind_scan(SCAN, SCAN.params["jaxpr"], [], [x], [x])
+    ),
+    "ir.is_inlined": lambda jc: jc.ir.is_inlined(JIT),
+    "ir.primitive": lambda jc: jc.ir.primitive("sin") is SIN.primitive,
     "ir.dce_jaxpr": lambda jc: jc.ir.dce_jaxpr(JAXPR, False)[1],
     "ir.debug_info": lambda jc: jc.ir.debug_info("test", lambda x: x, (X,), {}).traced_for,
     "ir.kind": lambda jc: [jc.ir.kind(SCAN), jc.ir.kind(PRINT)],
@@ -102,6 +129,17 @@ USES = {
     "rules.def_batching": lambda jc: traced(
         jax.vmap(primitive(lambda p: jc.rules.def_batching(p, lambda xs, ds: (xs[0], ds[0]))))
     ),
+    "rules.def_batching with_axis": lambda jc: traced(
+        jax.vmap(
+            primitive(
+                lambda p: jc.rules.def_batching(p, lambda _, xs, ds: (xs[0], ds[0]), with_axis=True)
+            )
+        )
+    ),
+    "rules.batch_dim": lambda jc: seen_in(jax.vmap, jc.rules.batch_dim),
+    "rules.is_perturbed": lambda jc: seen_in(jax.grad, jc.rules.is_perturbed),
+    "rules.optimization_barrier": lambda jc: traced(jc.rules.optimization_barrier),
+    "rules.register_lowering": lambda jc: jc.rules.register_lowering(PRIMITIVE("new"), abs),
     "rules.def_shard_local": lambda jc: traced(primitive(jc.rules.def_shard_local)),
     "rules.ffi_call": lambda jc: traced(jc.rules.ffi_call("target", X)),
     "rules.zero_tangent": lambda jc: jc.rules.zero_tangent(X).aval.shape,
@@ -118,6 +156,13 @@ USES = {
     "sharding.pvary": lambda jc: mapped(jc, lambda x: jc.sharding.pvary(x, "i")),
     "sharding.set_mesh": lambda jc: within(jc.sharding.set_mesh(MESH), int),
     "sharding.shard_map": lambda jc: mapped(jc, lambda x: x),
+    "sharding.set_cpu_device_count": lambda jc: jc.sharding.set_cpu_device_count(
+        jax.device_count()
+    ),
+    "sharding.vary_like": lambda jc: seen_in_shards(
+        jc, lambda x: jc.sharding.vary_like(X, x).shape
+    ),
+    "sharding.varying_axes": lambda jc: seen_in_shards(jc, jc.sharding.varying_axes),
     "util.flatten_with_path": lambda jc: jc.util.flatten_with_path({"a": 1}),
     "util.leaves_with_path": lambda jc: jc.util.leaves_with_path({"a": 1}),
     "util.map_with_path": lambda jc: jc.util.map_with_path(lambda path, x: path, {"a": 1}),

@@ -16,6 +16,8 @@ FOREIGN = f"""{SHARD_LOCAL} moveaxis register_lowering lower_fun primitive_batch
     prim_requires_devices_during_lowering"""
 MARKING = "shard_map pbroadcast pvary pcast _check_rep _check_vma"
 TRACES = "DynamicJaxprTrace thread_local_state trace_ctx eval_trace EvalTrace"
+TRACERS = "Tracer BatchTracer JVPTracer LinearizeTracer"
+VARYING = f"{TRACERS} {TYPEOF} {MARKING} ShapedArray RewriteTracer"
 STATE = f"{TYPEOF} {TRACES} Primitive Jaxpr ClosedJaxpr eval_jaxpr trace_context Tracer"
 
 # What a feature may need on some release, beyond the names that it replaces.
@@ -26,6 +28,12 @@ NEEDS = {
     "map": f"{STATE} AbstractValue mapped_aval",
     "vmap": f"{STATE} primitive_batchers",
     "core.CallPrimitive": "Primitive register_call_primitive_rules",
+    "core.ensure_compile_time_eval": "get_abstract_mesh",
+    "core.interpret": f"""{TYPEOF} {TRACES} Jaxpr ClosedJaxpr Literal Trace Tracer find_top_trace
+        new_dynamic set_current_trace""",
+    "core.is_concrete": "concrete_or_error",
+    "core.trace_with_inputs": f"{TRACES} Primitive Jaxpr ClosedJaxpr",
+    "core.valid_jaxtype": TYPEOF,
     "core.gensym": "Var",
     "core.take_current_trace": "eval_trace set_current_trace",
     "core.get_opaque_trace_state": TRACES,
@@ -34,6 +42,9 @@ NEEDS = {
     "core.ClosedJaxpr": "Jaxpr",
     "ir.bind": "JaxprEqn user_context current_name_stack",
     "ir.bind_params": "JaxprEqn",
+    "ir.bind_scan": f"{READING} jaxpr_as_fun",
+    "ir.is_inlined": "JaxprEqn",
+    "ir.primitive": "Primitive",
     "ir.dce_jaxpr": BUILDING,
     "ir.debug_info": "tracing_debug_info",
     "ir.kind": "JaxprEqn _format_print_callback",
@@ -50,6 +61,11 @@ NEEDS = {
     "ir.wrap_init": "DebugInfo",
     "pure_callback": FOREIGN,
     "rules.def_batching": "Primitive",
+    "rules.def_batching with_axis": """Primitive trace_ctx no_axis_name fancy_primitive_batchers
+        axis_primitive_batchers axis_substitution_rules AxisPrimitive""",
+    "rules.batch_dim": TRACERS,
+    "rules.is_perturbed": f"{TRACERS} Zero",
+    "rules.optimization_barrier": f"{FOREIGN} primitive_transposes",
     "rules.def_shard_local": SHARD_LOCAL,
     "rules.ffi_call": FOREIGN,
     "rules.zero_tangent": f"Zero ShapedArray {TYPEOF}",
@@ -58,6 +74,9 @@ NEEDS = {
     "sharding.make_mesh": "AxisType create_device_mesh",
     "sharding.pcast": MARKING,
     "sharding.pvary": MARKING,
+    "sharding.set_cpu_device_count": "backends_are_initialized",
+    "sharding.vary_like": VARYING,
+    "sharding.varying_axes": VARYING,
     "sharding.set_mesh": "trace_state_clean",
 }
 
@@ -79,7 +98,9 @@ def test_each_name_can_go():
     assert done.returncode == 0, done.stderr
     report = json.loads(done.stdout)
     assert report.pop("") == {}, "these fail with nothing taken away"
-    assert report["Zero"] == dict.fromkeys(["rules.Zero", "rules.zero_tangent"], "unsupported")
+    assert report["Zero"] == dict.fromkeys(
+        ["rules.Zero", "rules.is_perturbed", "rules.zero_tangent"], "unsupported"
+    )
     surprises = {
         f"{feature} without {name}": outcome
         for name, changes in report.items()

@@ -23,8 +23,8 @@ def has():
     return check
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def on_cpu():
-    """Handlers, meshes and exact comparisons here are all for the CPU."""
+    """For the tests that need several devices, or a handler compiled for the CPU."""
     with jax.default_device(jax.devices("cpu")[0]):
         yield

@@ -55,6 +55,7 @@ def test_the_primitive_prints_each_transform(capsys):
     assert capsys.readouterr().out == "jit:  10.0\nvmap: [1. 2. 5.]\njvp:  6.0\ngrad: 6.0\n"
 
 
+@pytest.mark.usefixtures("on_cpu")
 def test_the_primitive_agrees_with_jax():
     fma, xs = custom_primitive.fma, np.stack([X, W])
     close(jax.jit(jax.vmap(fma, (1, 0, None)))(xs, W, 1.0), xs.T * W[:, None] + 1)

@@ -85,3 +85,19 @@ def the_rest() -> None:
     assert_type(util.safe_map(wide, [1]), list[str])
     assert_type(util.leaves_with_path({})[0][0], tuple[Any, ...])
     util.register_exclusion(1)  # type: ignore[arg-type]  # pyright: ignore[reportArgumentType]
+
+
+def porting(eqn: core.JaxprEqn, x: jax.Array) -> None:
+    assert_type(core.trace_with_inputs(lambda new_input: [], []), core.ClosedJaxpr)
+    assert_type(ir.primitive("sin"), core.Primitive)
+    assert_type(ir.is_inlined(eqn.params), bool)
+    assert_type(ir.bind_params(eqn)[1], dict[str, Any])
+    assert_type(rules.batch_dim(x), int | None)
+    assert_type(rules.optimization_barrier([x]), list[jax.Array])
+    assert_type(sharding.vary_like({"x": x}, x), dict[str, jax.Array])
+    assert_type(util.register_dataclass(Exception), type[Exception])
+    core.interpret(jnp.sin, lambda eqn, *values: ir.bind(eqn, *values))
+    core.interpret(jnp.sin, lambda eqn: 1)  # type: ignore[arg-type, return-value]  # pyright: ignore[reportArgumentType]
+    core.check_jaxpr(eqn)  # type: ignore[arg-type]  # pyright: ignore[reportArgumentType]
+    ir.primitive(eqn.primitive)  # type: ignore[arg-type]  # pyright: ignore[reportArgumentType]
+    sharding.set_cpu_device_count("4")  # type: ignore[arg-type]  # pyright: ignore[reportArgumentType]

@@ -28,6 +28,9 @@ class _TakeCurrentTrace:
     """Like JAX's context manager, but on every release operations inside it run eagerly.
 
     Entering it gives the trace that was current, and leaving it makes that current again.
+
+    Raises:
+        UnsupportedFeatureError: Before JAX 0.4.36, which has no one current trace.
     """
 
     def __enter__(self) -> Trace:

@@ -17,9 +17,14 @@ from jaxcompat._adapters.core.types import AbstractValue, JaxprEqn, Literal
 from jaxcompat._adapters.ir.binding import as_traced, bind
 from jaxcompat._adapters.ir.reading import kind
 from jaxcompat._adapters.ir.views import Call, Cond, Scan, While, view
+from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 
 Handler = Callable[..., Sequence[Any] | NotImplementedType]
+
+# Before 0.4.34 a custom rule takes and gives integers as the tangents of integers, while `jax.jvp`
+# wants `float0`. No name shows the change.
+_INTEGER_TANGENTS = jax_version.release < (0, 4, 34)
 
 
 def interpret(
@@ -177,8 +182,12 @@ class _Interpreter:
             return body(*values)  # type: ignore[no-any-return]
 
         def differentiate(*args: Any) -> Any:
-            half = len(args) // 2
-            return jax.jvp(lambda *xs: bind(eqn, *xs), args[:half], args[half:])
+            primals, tangents = [*args[: len(args) // 2]], [*args[len(args) // 2 :]]
+            if not _INTEGER_TANGENTS:
+                return jax.jvp(lambda *xs: bind(eqn, *xs), primals, tangents)
+            tangents = _zero_for_integers(primals, tangents, jax.dtypes.float0)
+            outs, out_tangents = jax.jvp(lambda *xs: bind(eqn, *xs), primals, tangents)
+            return outs, _zero_for_integers(outs, out_tangents, None)
 
         def rule(primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
             if not all(map(is_plain, values)):
@@ -191,6 +200,17 @@ class _Interpreter:
         entered = jax.custom_jvp(lambda *xs: body(*tree.unflatten(xs)))
         entered.defjvp(rule)
         return entered(*leaves)  # type: ignore[no-any-return]
+
+
+def _zero_for_integers(primals: Sequence[Any], tangents: Sequence[Any], dtype: Any) -> Any:
+    """The tangents, with zeros of `dtype`, or of the primal's own, for those of integers."""
+
+    def convert(aval: Any, tangent: Any) -> Any:
+        if jnp.issubdtype(aval.dtype, jnp.inexact):
+            return tangent
+        return jnp.zeros(aval.shape, aval.dtype) if dtype is None else np.zeros(aval.shape, dtype)
+
+    return [*map(convert, map(types.typeof, primals), tangents)]
 
 
 def _refuse_rule(eqn: JaxprEqn) -> NoReturn:

@@ -33,14 +33,7 @@ def _rebuilt_call_primitive() -> Any:
             return jaxs or super().__instancecheck__(instance)
 
     class CallPrimitive(base, metaclass=_CallsToo):  # type: ignore[misc, valid-type]
-        """A primitive that calls a function. It comes with rules for all of JAX's transforms.
-
-        `bind` takes the function in each way that JAX has had: as a `WrappedFun` before the
-        operands, as `subfuns=(fun,)`, or as `call_jaxpr=`.
-
-        Args:
-            name: What its equations are called.
-        """
+        """A primitive that calls a function. It comes with rules for all of JAX's transforms."""
 
         def __init__(self, name: str) -> None:
             super().__init__(name)
@@ -76,7 +69,15 @@ def _closure_converted(fun: Callable[..., Any], args: list[Any]) -> tuple[Closed
 
 if TYPE_CHECKING:
 
-    class CallPrimitive(Primitive): ...
+    class CallPrimitive(Primitive):
+        """A primitive that calls a function: JAX's class, or from 0.11.1 one rebuilt on its rules.
+
+        The rebuilt `bind` takes the function in each way that JAX has had: as a `WrappedFun` before
+        the operands, as `subfuns=(fun,)`, or as `call_jaxpr=`. `ir.bind` works on every release.
+
+        Args:
+            name: What its equations are called.
+        """
 
 else:
     CallPrimitive = find("jax._src.core.CallPrimitive") or _rebuilt_call_primitive()

@@ -17,7 +17,8 @@ T = TypeVar("T")
 if TYPE_CHECKING:
     from jax._src.core import concrete_or_error as concrete_or_error
 
-    def full_lower(val: T) -> T: ...
+    def full_lower(val: T) -> T:
+        """JAX's own function: unwrap a tracer to which its transform adds nothing."""
 
 else:
     concrete_or_error = native("core.concrete_or_error")

@@ -16,14 +16,28 @@ _CALLS = {"custom_jvp_call", "custom_vjp_call", "eval_jaxpr", "jit", "remat2"}
 
 
 class ScanLayout(NamedTuple):
-    """A scan's operands are its constants, then its carry, then the arrays that it scans."""
+    """A scan's operands are its constants, then its carry, then the arrays that it scans.
+
+    Attributes:
+        num_consts: How many operands are constants.
+        num_carry: How many are carried, which is also how many results are.
+    """
 
     num_consts: int
     num_carry: int
 
 
 class Scan(NamedTuple):
-    """`body(*consts, *carry, *x)` gives the next carry, then one slice of each output."""
+    """`body(*consts, *carry, *x)` gives the next carry, then one slice of each output.
+
+    Attributes:
+        body: One step.
+        consts: What every step is given.
+        carry: The first carry.
+        xs: The arrays that are scanned along their first axis.
+        length: The number of steps.
+        reverse: Whether the steps run from the last slice to the first.
+    """
 
     body: ClosedJaxpr
     consts: list[Any]
@@ -34,7 +48,15 @@ class Scan(NamedTuple):
 
 
 class While(NamedTuple):
-    """While `cond(*cond_consts, *carry)` holds, the carry becomes `body(*body_consts, *carry)`."""
+    """While `cond(*cond_consts, *carry)` holds, the carry becomes `body(*body_consts, *carry)`.
+
+    Attributes:
+        cond: The condition. Under `vmap` it may give one answer for each lane.
+        body: One step.
+        cond_consts: What the condition closes over.
+        body_consts: What the step closes over.
+        carry: The first carry.
+    """
 
     cond: ClosedJaxpr
     body: ClosedJaxpr
@@ -44,7 +66,13 @@ class While(NamedTuple):
 
 
 class Cond(NamedTuple):
-    """The result is `branches[which](*operands)`."""
+    """The result is `branches[which](*operands)`.
+
+    Attributes:
+        branches: For `lax.cond`, the false branch and then the true one.
+        which: The index of the branch, an integer.
+        operands: What every branch is given.
+    """
 
     branches: tuple[ClosedJaxpr, ...]
     which: Any
@@ -52,7 +80,12 @@ class Cond(NamedTuple):
 
 
 class Call(NamedTuple):
-    """The result is `body(*operands)`."""
+    """The result is `body(*operands)`.
+
+    Attributes:
+        body: The function. A custom derivative's rule is no part of it.
+        operands: Its arguments, with what it closes over first.
+    """
 
     body: ClosedJaxpr
     operands: list[Any]

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
     def transformation_with_aux(
         gen: Callable[..., Generator[Any, Any, Any]],
-    ) -> Callable[..., tuple[WrappedFun, Callable[[], Any]]]: ...
+    ) -> Callable[..., tuple[WrappedFun, Callable[[], Any]]]:
+        """JAX's own decorator: make a generator a transformation of a `WrappedFun`."""
 
 else:
     transformation_with_aux = native("ir.transformation_with_aux")

@@ -23,12 +23,15 @@ else:
 
 
 class BatchAxis(NamedTuple):
-    """The axis of one `vmap`."""
+    """The axis of one `vmap`, as `def_batching(..., with_axis=True)` gives it to a rule.
+
+    Attributes:
+        name: Its `axis_name`, or None.
+        size: Its length.
+    """
 
     name: Hashable
-    """Its `axis_name`, or None."""
     size: int
-    """Its length."""
 
 
 def _named_axes(params: Mapping[str, Any]) -> tuple[Hashable, ...]:

@@ -78,10 +78,22 @@ class _AutoAbstractMesh(type):
         return _AbstractMesh(tuple(zip(axis_names, axis_sizes, strict=True)), **options)
 
 
+_ABSTRACT_MESH = """Like JAX's mesh with no devices, but axes are Auto by default on every release.
+
+Args:
+    axis_sizes: The length of each axis.
+    axis_names: The name of each axis.
+    axis_types: The type of each axis.
+
+Raises:
+    ValueError: If the lengths disagree.
+    UnsupportedFeatureError: If an axis is not Auto, before JAX 0.5.3.
+"""
+
 if TYPE_CHECKING:
     from jax.sharding import AbstractMesh as AbstractMesh
 elif is_available(_AbstractMesh):
-    AbstractMesh = _AutoAbstractMesh("AbstractMesh", (), {"__doc__": "A mesh with no devices."})
+    AbstractMesh = _AutoAbstractMesh("AbstractMesh", (), {"__doc__": _ABSTRACT_MESH})
 else:
     AbstractMesh = _AbstractMesh
 

@@ -206,6 +206,7 @@ def test_axis_is_bound():
     assert seen == [(False, False), (True, False), (False, True)]
 
 
+@pytest.mark.usefixtures("on_cpu")
 def test_constants_are_computed_eagerly_even_inside_shard_map():
     def body(x):
         with core.ensure_compile_time_eval():

@@ -94,6 +94,18 @@ def test_a_custom_derivative_is_kept_when_a_transform_in_between_has_rewritten_i
     close(gradient(lambda x: unwrap(mapped(x))), 2 * gradient(fun))
 
 
+def test_a_declined_custom_derivative_may_take_and_give_integers():
+    counted = jax.custom_vjp(lambda x, n: (x * n, n + 1))
+    counted.defvjp(lambda x, n: (counted(x, n), None), lambda _, cts: (7 * cts[0], None))
+    scaled = jax.custom_jvp(lambda x, n: x * n)
+    scaled.defjvps(lambda tangent, out, x, n: 3 * tangent, None)
+
+    def fun(x):
+        return scaled(*counted(x, x[2].astype(int)))
+
+    close(jax.jit(lambda: gradient(core.interpret(fun, sin_to_cos)))(), [21] * 3)
+
+
 def test_a_custom_derivative_may_close_over_a_value():
     def fun(x):
         scale = x * 2
@@ -159,6 +171,7 @@ def test_interpreters_nest():
     close(core.interpret(inner, sin_to_cos)(X), np.cos(X) * W)
 
 
+@pytest.mark.usefixtures("on_cpu")
 def test_shard_map_inside_and_outside():
     mesh, spec = sharding.make_mesh((3,), ("i",), devices=jax.devices("cpu")), sharding.P("i")
     over = sharding.shard_map(mesh=mesh, in_specs=spec, out_specs=spec)

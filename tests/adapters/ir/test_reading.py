@@ -89,6 +89,7 @@ def test_kind_tells_prints_from_callbacks():
     assert kinds(trace(lambda x: jax.debug.callback(print, x))) == ["debug_callback"]
 
 
+@pytest.mark.usefixtures("on_cpu")
 def test_shard_map_equations():
     mesh = sharding.make_mesh((2,), ("i",), devices=jax.devices("cpu"))
     P = sharding.P
@@ -112,6 +113,7 @@ def test_call_p_is_a_call():
     close(ir.bind(eqn, X)[0], np.sin(X))
 
 
+@pytest.mark.usefixtures("on_cpu")
 def test_xla_pmap_p(has):
     eqn = trace(sharding.pmap(lax.sin, backend="cpu")).eqns[-1]
     if has("xla_pmap_p", lambda: ir.xla_pmap_p.bind()):

@@ -14,6 +14,8 @@ from jaxcompat._adapters.support import feature_support
 from jaxcompat._errors import InvalidValueError
 from tests.adapters.programs import W, X, close, trace
 
+pytestmark = pytest.mark.usefixtures("on_cpu")
+
 TWO = np.float32(2)
 
 

@@ -78,6 +78,7 @@ def test_it_is_one_pure_equation():
     assert not ir.dce_jaxpr(jaxpr, False)[0].eqns
 
 
+@pytest.mark.usefixtures("on_cpu")
 def test_with_several_devices():
     devices, P = jax.devices("cpu")[:3], sharding.P
     mesh = sharding.make_mesh((3,), ("i",), devices=devices)

@@ -82,6 +82,7 @@ def test_effects_must_be_allowed_to_lower_and_to_loop():
 
 @pytest.mark.parametrize("several", [False, True])
 @pytest.mark.parametrize("wrap", [jax.jit, lambda f: f], ids=["jit", "eager"])
+@pytest.mark.usefixtures("on_cpu")
 def test_a_shard_local_primitive_passes_the_check_of_shard_map(several, wrap):
     primitive = new_primitive(lambda x: [2 * x, x] if several else 2 * x, several)
     rules.def_shard_local(primitive)

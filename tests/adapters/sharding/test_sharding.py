@@ -12,6 +12,8 @@ from jaxcompat._errors import InvalidValueError, UnsupportedFeatureError
 from jaxcompat.sharding import P
 from tests.adapters.programs import close
 
+pytestmark = pytest.mark.usefixtures("on_cpu")
+
 X = np.arange(8, dtype=np.float32)
 
 

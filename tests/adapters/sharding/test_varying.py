@@ -18,6 +18,7 @@ def mesh():
 
 
 @pytest.mark.parametrize("check", [True, False])
+@pytest.mark.usefixtures("on_cpu")
 def test_varying_axes(check):
     seen = []
 
@@ -32,6 +33,7 @@ def test_varying_axes(check):
     assert sharding.varying_axes(X) == frozenset()
 
 
+@pytest.mark.usefixtures("on_cpu")
 def test_a_carry_can_start_by_varying_like_an_operand():
     def body(xs):
         start = sharding.vary_like({"sum": jnp.float32(0), "first": xs[0]}, xs)
@@ -48,6 +50,7 @@ def test_unspecified_is_what_jit_has_for_no_sharding():
     assert eqn.params["in_shardings"] == (sharding.UNSPECIFIED,)
 
 
+@pytest.mark.usefixtures("on_cpu")
 def test_the_cpu_is_split_before_jax_starts():
     code = "import jax, jaxcompat as jc\n"
     code += "jc.sharding.set_cpu_device_count(3); print(jax.device_count())"
@@ -58,6 +61,7 @@ def test_the_cpu_is_split_before_jax_starts():
     assert done.stdout.strip() == b"3", done.stderr
 
 
+@pytest.mark.usefixtures("on_cpu")
 def test_the_cpu_cannot_be_split_afterwards():
     count = len(jax.devices("cpu"))
     sharding.set_cpu_device_count(count)
