@@ -69,15 +69,15 @@ def _remove_gates(
     by_gate: dict[ast.AST, list[Finding]] = defaultdict(list)
     for finding, (gate, _) in job.gates.items():
         by_gate[gate.node].append(finding)
+    going = {n: found for n, found in by_gate.items() if not any(f.advice.caveat for f in found)}
     gone: set[ast.AST] = set()
-    for node, findings in by_gate.items():
-        if not any(finding.advice.caveat for finding in findings):
-            block = job.gates[findings[0]][0].block
-            targets = {job.gates[f][1]: f.advice.replacement or "" for f in findings}
-            assert isinstance(node, ast.stmt)
-            edits[block].append(imports.in_place_of(node, targets, block))
-            mended.update({f: f.advice.replacement or "" for f in findings})
-            gone.update(ast.walk(node))
+    for node, findings in going.items():
+        block = job.gates[findings[0]][0].block
+        targets = {job.gates[f][1]: f.advice.replacement or "" for f in findings}
+        assert isinstance(node, ast.stmt)
+        edits[block].append(imports.in_place_of(node, targets, block, going))
+        mended.update({f: f.advice.replacement or "" for f in findings})
+        gone.update(ast.walk(node))
     return gone
 
 

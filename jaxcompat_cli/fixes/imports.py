@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 import re
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from jaxcompat_cli.files.sources import Block, Edit
-from jaxcompat_cli.files.syntax import NEWLINE, Import, variable_of
+from jaxcompat_cli.files.syntax import NEWLINE, Import, last_word, variable_of
 
 REST_OF_LINE = re.compile(r"[ \t]*(#[^\r\n]*)?(?=[\r\n]|\Z)")
 _FROM = re.compile(r"from[\s\\]+((?:\w+[\s\\]*\.[\s\\]*)*\w+)")
@@ -54,7 +55,10 @@ def _indent(block: Block, node: ast.stmt) -> tuple[str, re.Match[str] | None]:
     return indent, None if indent.strip() else REST_OF_LINE.match(block.text, end)
 
 
-def in_place_of(gate: ast.stmt, targets: dict[str, str], block: Block) -> Edit:
+def in_place_of(
+    gate: ast.stmt, targets: dict[str, str], block: Block, going: Container[ast.AST]
+) -> Edit:
+    """`going` holds the other gates that become imports."""
     start, end = block.span(gate)
     indent, rest = _indent(block, gate)
     aliases = [node for node in ast.walk(gate) if isinstance(node, ast.alias)]
@@ -62,9 +66,25 @@ def in_place_of(gate: ast.stmt, targets: dict[str, str], block: Block) -> Edit:
     if not rest:
         return Edit(start, end, "; ".join(lines))
     # Of the gate's comments only one still holds: that an import may go unused.
-    remark = "  # noqa: F401" * bool(re.search(r"noqa(?!:)|F401", block.text[start : rest.end()]))
-    joint = block.newline_near(start) + indent
-    return Edit(start, rest.end(), joint.join(line + remark for line in lines))
+    codes = ["F401"] * bool(re.search(r"noqa(?!:)|F401", block.text[start : rest.end()]))
+    newline, ending = block.newline_near(start), ""
+    if block.parents[gate] is block.tree:
+        index = block.tree.body.index(gate)
+        codes += ["E402"] * (not all(map(_may_precede_imports, block.tree.body[:index])))
+        for below in block.tree.body[index + 1 : index + 2]:
+            is_code = not isinstance(below, Import) and below not in going
+            ending = newline * (is_code and below.lineno - 1 == gate.end_lineno)
+    remark = f"  # noqa: {', '.join(sorted(codes))}" * bool(codes)
+    return Edit(start, rest.end(), (newline + indent).join(s + remark for s in lines) + ending)
+
+
+def _may_precede_imports(node: ast.stmt) -> bool:
+    """As linters see it: blocks that may hold imports, docstrings, and the likes of `__all__`."""
+    if isinstance(node, ast.Assign):
+        return last_word(node.targets[0]).startswith("__")
+    if isinstance(node, ast.Expr):
+        return isinstance(node.value, ast.Constant)
+    return isinstance(node, Import | ast.If | ast.Try | ast.With)
 
 
 def edits(node: Import, change: Change, may_vanish: bool = False) -> list[Edit]:
@@ -130,9 +150,13 @@ def _removals(aliases: list[ast.alias], leaving: set[ast.alias], block: Block) -
         start, end = block.span(alias)
         end += len(comma[0]) if (comma := _COMMA.match(text, end)) else 0
         line_start = block.line_starts[alias.lineno - 1]
+        if found and found[-1].end == start > line_start:  # The name before it leaves too.
+            start = found.pop().start
         remark = _PRAGMA.match(text, end)
         newline = NEWLINE.match(text, remark.end() if remark else end)
         if not text[line_start:start].strip() and newline:
             start, end = line_start, newline.end()
+        elif NEWLINE.match(text, end):  # No space is left at the end of the line.
+            start = line_start + len(text[line_start:start].rstrip())
         found.append(Edit(start, end, ""))
     return found

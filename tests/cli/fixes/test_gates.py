@@ -14,12 +14,17 @@ SHARD_MAP = (
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        (f"{BY_TRY}Var\n", "from jaxcompat.core import Var\nVar\n"),
-        (f"import jax\nif {IS_NEW}{BRANCHES}Var\n", "from jaxcompat.core import Var\nVar\n"),
+        (f"{BY_TRY}Var\n", "from jaxcompat.core import Var\n\nVar\n"),
+        (f"import jax\nif {IS_NEW}{BRANCHES}Var\n", "from jaxcompat.core import Var\n\nVar\n"),
         (
             "import jax\nfrom packaging.version import Version\n"
             f"if Version(jax.__version__) >= Version('0.4.38'){BRANCHES}jax.jit(Var)\n",
-            "import jax\nfrom jaxcompat.core import Var\njax.jit(Var)\n",
+            "import jax\nfrom jaxcompat.core import Var\n\njax.jit(Var)\n",
+        ),
+        (
+            f"x = 1\n{BY_TRY}{BY_TRY.replace('Var', 'Literal')}\nVar, Literal\n",
+            "x = 1\nfrom jaxcompat.core import Literal  # noqa: E402\n"
+            "from jaxcompat.core import Var  # noqa: E402\n\nVar, Literal\n",
         ),
         (
             "import jax\ndef f():\n  Spec = getattr(jax, 'P', jax.sharding.PartitionSpec)\n"
@@ -29,7 +34,7 @@ SHARD_MAP = (
         ),
         (
             f"{SHARD_MAP}shard_map(f, mesh=m, in_specs=a, out_specs=b)\n",
-            "from jaxcompat.sharding import shard_map\n"
+            "from jaxcompat.sharding import shard_map\n\n"
             "shard_map(f, mesh=m, in_specs=a, out_specs=b)\n",
         ),
     ],
@@ -48,7 +53,7 @@ def test_a_needless_gate_becomes_one_import(write, cli, before, after):
 def test_a_gate_that_the_range_has_outgrown_needs_no_jaxcompat(write, cli):
     path = write(f"import jax\nif {IS_NEW}{BRANCHES}Var\n")
     assert cli("check", "--gates", "--fix", "--jax", ">=0.6").status == 0
-    assert path.read_text() == "from jax.extend.core import Var\nVar\n"
+    assert path.read_text() == "from jax.extend.core import Var\n\nVar\n"
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,10 @@ def test_a_name_that_only_warns_replaces_one_that_has_gone(write, cli):
             "from jax.tree_util import tree_map\n\nf(jax.extend.core.Var, grad, tree_map, np)\n",
         ),
         (
+            "from jax import (\n  jit, tree_map, tree_leaves,\n  grad)\n",
+            "from jax import (\n  jit,\n  grad)\nfrom jax.tree_util import tree_map, tree_leaves\n",
+        ),
+        (
             "setup()\nimport jax  # noqa: E402\njax.core.Var\n",
             "setup()\nimport jax  # noqa: E402\nimport jax.extend.core  # noqa: E402\n"
             "jax.extend.core.Var\n",
