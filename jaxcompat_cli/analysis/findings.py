@@ -40,6 +40,8 @@ def advise(failure: Failure, uses: Uses, releases: int, neighbours: Neighbours) 
     merger = advice.merger(name, new, live) if new and not caveat else None
     if merger and identity.matters(failure, uses, merger.twins, neighbours):
         caveat = merger.caveat
+    if new and not caveat and name.path.rpartition(".")[2] in failure.block.patched:
+        caveat = "This file patches the old name, and the new one would escape that."
     return Advice(new, caveat)
 
 

@@ -31,6 +31,7 @@ TOO_DEEP = f"it is nested more than {NESTING_LIMIT} levels deep"
 TOO_LARGE = "there is not enough memory for it. Split it, or exclude it"
 
 _IGNORE = re.compile(r"#\s*jaxcompat:\s*ignore\b")
+_PATCH = re.compile(r"""(?:patch|patch\.object|setattr)\(\s*(?:[\w.]+,\s*)?['"](?:\w+\.)*(\w+)""")
 _PROSE = re.compile(notebook.PROSE, re.VERBOSE | re.DOTALL)
 
 
@@ -118,6 +119,11 @@ class Block:
             return False
         stores = (node for node in self.variables[variable] if isinstance(node.ctx, ast.Store))
         return any(isinstance(getattr(self.parents[n], "value", 0), ast.Constant) for n in stores)
+
+    @functools.cached_property
+    def patched(self) -> set[str]:
+        """The last words of what is replaced by name, as in `mock.patch("jax.jit")`."""
+        return set(_PATCH.findall(self.text))
 
     def newline_near(self, offset: int) -> str:
         newline = NEWLINE.search(self.text, offset) or NEWLINE.search(self.text)

@@ -56,6 +56,8 @@ def test_a_use_that_does_not_is_mended(write, cli, use):
         ("isinstance(x, jax.random.KeyArray)", "wider class"),
         ("jax.core.pp_eqn_rules[p] = rule", "private"),
         ("tables = [jax.interpreters.xla.pytype_aval_mappings]", "once another object"),
+        ("with mock.patch('jax.tree_map'): jax.tree_map(f, x)", "patches the old name"),
+        ("with mock.patch.object(jax, 'tree_map'): jax.tree_map(f, x)", "patches the old name"),
         ('f"{jax.tree_map=}"', "Use jax.tree_util.tree_map"),
     ],
 )
