@@ -11,6 +11,7 @@ from jaxcompat._adapters.core.types import typeof
 from jaxcompat._adapters.probe import require
 
 _HashableFunction = require("as_hashable_function", "jax._src.util.HashableFunction")
+_max_dim = require("non_negative_dim", "jax._src.core.max_dim")
 
 
 def as_hashable_function(closure: Any) -> Callable[[Any], Any]:
@@ -39,7 +40,7 @@ def lattice_join(x: Any, y: Any) -> Any:
 
 
 def non_negative_dim(d: Any) -> Any:
-    return jax.core.max_dim(0, d)
+    return _max_dim(0, d)
 
 
 def split_dict(dct: Mapping[Any, Any], names: Sequence[Any]) -> list[Any]:
