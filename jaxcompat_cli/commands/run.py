@@ -25,11 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """A new interpreter takes over, so that nothing of this one's shows in the program."""
-    if not args.program:
+    program = args.program[1:] if args.program[:1] == ["--"] else args.program
+    if not program:
         args.parser.error("name a script, or a module after -m")
     flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
     modes = "report" if args.report else "quiet", "module" if args.m else "script"
-    command = [sys.executable, *flags, str(LAUNCH), *modes, *args.program]
+    command = [sys.executable, *flags, str(LAUNCH), *modes, *program]
     if os.name == "nt":  # There, `exec` does not wait for the program.
         return subprocess.call(command)
     os.execv(sys.executable, command)

@@ -25,7 +25,7 @@ def python(*arguments):
     return done.returncode, done.stdout, done.stderr
 
 
-@pytest.mark.parametrize("program", [["app/__main__.py"], ["-m", "app"], ["app"]])
+@pytest.mark.parametrize("program", [["app/__main__.py"], ["-m", "app"], ["--", "app"]])
 def test_the_program_sees_what_python_would_show_it(write, program):
     write(SELF_PORTRAIT, "app/__main__.py")
     arguments = *program, "--report", "-m", "--", "a b", "-h"
