@@ -48,6 +48,12 @@ def _is_same(one: Name, other: Name, releases: int = EVERY) -> bool:
     return bool(homes) and all(a == b for a, b in homes)
 
 
+def _is_handed_over(old: Name, new: Name) -> bool:
+    """Whether both only ever stand for one definition, though no release may have the two."""
+    homes = [{entry.home for entry in name.entries if entry} for name in (old, new)]
+    return len(homes[0]) == 1 and homes[0] == homes[1] != {""}
+
+
 @functools.cache
 def aliases(name: Name) -> list[Name]:
     """The other public paths of the same object."""
@@ -109,7 +115,8 @@ def _drop_ins(name: Name) -> Iterator[Name]:
         renamed = not path.endswith(f".{word}")
         return doomed, path not in hinted, ".experimental." in path, renamed, len(path), path
 
-    yield from sorted(filter(is_offered, aliases(name)), key=rank)
+    same = {*aliases(name), *(other for other in _hinted(name) if _is_handed_over(name, other))}
+    yield from sorted(filter(is_offered, same), key=rank)
     if row and row.drop_in:
         yield from map(surface.lookup, listed)
         yield ours(row)

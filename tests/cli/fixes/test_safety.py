@@ -41,6 +41,7 @@ def test_a_use_that_tells_two_merged_things_apart_is_left(write, cli, use):
         "isinstance(x, (core.Jaxpr, core.ClosedJaxpr))",
         "core.ClosedJaxpr(jaxpr, [])",
         "core.call_p.bind(f)",
+        "isinstance(x, core.AbstractToken)",  # No release has both of its public paths.
     ],
 )
 def test_a_use_that_does_not_is_mended(write, cli, use):
