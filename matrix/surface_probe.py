@@ -183,14 +183,14 @@ def _version_value(name: str, value: object) -> object:
     return value if "version" in name.lower() and (type(value) in (str, int) or numbers) else None
 
 
-def _options(home: str) -> Iterator[tuple[str, str]]:
+def _options() -> Iterator[tuple[str, str]]:
     """Each config option, and whether setting it warns whatever the value."""
     config = sys.modules["jax"].config
     for name, value in dict(config.values).items():
         count = len(_warners)
         with contextlib.suppress(Exception):  # Some cannot be set once a backend runs.
             config.update(name, value)
-        yield f"{home}.{name}", "w" * (len(_warners) > count)
+        yield f"jax.config.{name}", "w" * (len(_warners) > count)
 
 
 def _array_attributes() -> Iterator[tuple[str, str, str]]:
@@ -275,7 +275,7 @@ def record() -> dict[str, dict[str, str]]:
     for path, flags, signature in _array_attributes():
         attributes[path], signatures[path] = flags, signature
     return {
-        "attributes": attributes | dict(_options(names["jax.config"].partition(":")[2])),
+        "attributes": attributes | dict(_options()),
         "modules": modules,
         "names": names,
         "members": members,

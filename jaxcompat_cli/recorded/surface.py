@@ -186,11 +186,15 @@ class Name:
         return mask_of(s and not s.binds(call) for s in self.signatures)
 
 
+_CONFIG_HOMES = {text.partition(":")[2] for text in column("names", "jax.config") if text}
+
+
 def _child(parent: Entry, attribute: str, index: int) -> Entry | None:
     unknown = Entry(warns=parent.warns, assumed=True)
     path = f"{parent.home}.{attribute}"
-    if path in _DATA["attributes"]:  # One that no release has may be the user's own.
-        flags = column("attributes", path)[index]
+    key = f"jax.config.{attribute}" if parent.home in _CONFIG_HOMES else path
+    if key in _DATA["attributes"]:  # One that no release has may be the user's own.
+        flags = column("attributes", key)[index]
         return None if flags is None else Entry(path, warns="w" in flags)
     if not parent.is_module:
         members = column("members", parent.home)[index]
