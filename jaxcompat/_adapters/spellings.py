@@ -55,6 +55,10 @@ def _core(name: str) -> tuple[str, ...]:
     return _under(name, "extend.core", "core", "_src.core")
 
 
+def _old_core(name: str) -> tuple[str, ...]:
+    return _under(name, "core", "_src.core")
+
+
 def _interpreter(name: str) -> tuple[str, ...]:
     return _under(name, "interpreters", "_src.interpreters")
 
@@ -67,16 +71,15 @@ def _ffi(name: str) -> tuple[str, ...]:
     return _under(f"ffi.{name}", "extend", "_src", "_src.extend")
 
 
-def _stable_core(name: str) -> Spelling:
-    return _same(f"core.{name}", *_under(name, "core", "_src.core"))
+def _stable_core(*names: str) -> list[Spelling]:
+    return [_same(f"core.{name}", *_old_core(name)) for name in names]
 
 
 _TOP_LEVEL = (
     _same("enable_x64", "jax.enable_x64", "jax.experimental.enable_x64"),
     _differs("enable_x64", "jax.experimental.disable_x64", note="Write `enable_x64(False)`."),
     _same(
-        "get_backend",
-        *_under("get_backend", "extend.backend", "lib.xla_bridge", "_src.xla_bridge"),
+        "get_backend", *_under("get_backend", "extend.backend", "lib.xla_bridge", "_src.xla_bridge")
     ),
     _same(
         "JaxRuntimeError",
@@ -94,7 +97,8 @@ _TOP_LEVEL = (
 )
 
 _CORE = (
-    *map(_stable_core, ["AbstractValue", "Atom", "ShapedArray", "Trace", "Tracer", "eval_jaxpr"]),
+    *_stable_core("AbstractValue", "Atom", "ShapedArray", "Trace", "Tracer", "eval_jaxpr"),
+    *_stable_core("full_lower", "is_concrete", "trace_state_clean"),
     *(
         _same(f"core.{name}", *_core(name))
         for name in [
@@ -122,17 +126,15 @@ _CORE = (
         ]
     ),
     _same("core.TypePromotionError", *_under("TypePromotionError", "dtypes", "_src.dtypes")),
-    _same("core.full_lower", *_under("full_lower", "core", "_src.core")),
-    _same("core.is_concrete", *_under("is_concrete", "core", "_src.core")),
     _differs(
         "core.is_concrete",
-        *_under("ConcreteArray", "core", "_src.core"),
+        *_old_core("ConcreteArray"),
         note="`isinstance(get_aval(x), ConcreteArray)` is `is_concrete(x)`.",
     ),
     _same("core.valid_jaxtype", *_core("valid_jaxtype")),
     _differs(
         "core.axis_is_bound",
-        *_under("axis_frame", "core", "_src.core"),
+        *_old_core("axis_frame"),
         note="Gives a bool, and raises no `NameError`. For the size, use `sharding.axis_size`.",
     ),
     _differs(
@@ -142,28 +144,23 @@ _CORE = (
     ),
     _differs(
         "core.interpret",
-        *_under("new_main", "core", "_src.core"),
+        *_old_core("new_main"),
         note="A function that handles equations takes the place of a `Trace` and a `Tracer`.",
     ),
     _same("core.Effect", *_core("Effect"), "jax._src.effects.Effect"),
     _same("core.JaxprEqnContext", "jax._src.core.JaxprEqnContext"),
     _same("core.DynamicJaxprTracer", *_interpreter("partial_eval.DynamicJaxprTracer")),
-    _same("core.trace_state_clean", *_under("trace_state_clean", "core", "_src.core")),
     _same("core.typeof", "jax.typeof"),
+    _differs("core.typeof", *_old_core("get_aval"), note="Never gives a `ConcreteArray`."),
     _differs(
         "core.typeof",
-        *_under("get_aval", "core", "_src.core"),
-        note="Never gives a `ConcreteArray`.",
-    ),
-    _differs(
-        "core.typeof",
-        *_under("raise_to_shaped", "core", "_src.core"),
+        *_old_core("raise_to_shaped"),
         note="`raise_to_shaped(get_aval(x))` is `typeof(x)`.",
     ),
     _differs(
         "core.extend_axis_env",
-        *_under("extend_axis_env_nd", "core", "_src.core"),
-        *_under("extend_axis_env", "core", "_src.core"),
+        *_old_core("extend_axis_env_nd"),
+        *_old_core("extend_axis_env"),
         note="Takes one name and its size, and no tag.",
     ),
     _differs("core.gensym", *_core("gensym"), note="Takes no suffix."),
@@ -181,6 +178,7 @@ _CORE = (
     _differs("core.unmapped_aval", *_core("unmapped_aval"), note="Takes no `axis_name`."),
 )
 
+_CUSTOM = "custom_derivatives", "_src.custom_derivatives"
 _IR = (
     _same("ir.call_p", *_primitive("call_p", "core", "_src.core")),
     _same("ir.cond_p", *_primitive("cond_p", "lax", "_src.lax.control_flow")),
@@ -198,18 +196,15 @@ _IR = (
         "jax._src.pjit.pjit_p",
     ),
     _same("ir.shard_map_p", *_under("shard_map.shard_map_p", "_src", "experimental")),
-    _same(
-        "ir.custom_jvp_call_p",
-        *_primitive("custom_jvp_call_p", "custom_derivatives", "_src.custom_derivatives"),
-    ),
+    _same("ir.custom_jvp_call_p", *_primitive("custom_jvp_call_p", *_CUSTOM)),
     _differs(
         "ir.custom_vjp_call_p",
-        *_primitive("custom_vjp_call_p", "custom_derivatives", "_src.custom_derivatives"),
+        *_primitive("custom_vjp_call_p", *_CUSTOM),
         note="Is always the primitive that equations hold.",
     ),
     _differs(
         "ir.custom_vjp_call_p",
-        *_primitive("custom_vjp_call_jaxpr_p", "custom_derivatives", "_src.custom_derivatives"),
+        *_primitive("custom_vjp_call_jaxpr_p", *_CUSTOM),
         note="Reach the body with `ir.subjaxprs`: its parameter was renamed.",
     ),
     _differs(

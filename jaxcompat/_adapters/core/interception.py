@@ -34,6 +34,9 @@ if not LINKED:
         for name in ["thread_local_state", "new_main", "new_dynamic"]
     )
 
+# From 0.4.36 this setting is `ensure_compile_time_eval`. Before, that passes every trace by.
+_folds_constants = find("jax._src.config.eager_constant_folding")
+
 _EmptyStore = find("jax._src.linear_util.StoreException") or Exception
 
 # From 0.7.2 to 0.9.1 the class of a constant array is not derived from NumPy's.
@@ -95,6 +98,8 @@ class Interception:
             results = self.evaluate(jaxpr, [*map(self.unbox, jaxpr.consts)])
         if method in ("process_custom_jvp_call", "process_custom_vjp_call"):
             _report_one_run(*args[1:3])
+        if _was_folded(jaxpr):
+            return rebuild[0](results)
         # Even plain results are boxed: `jit` would cache a way around a trace that gave arrays.
         return rebuild[0](self.boxes(results))
 
@@ -125,21 +130,29 @@ class Interception:
 
     def _stage_in_our_place(self, fun: Callable[[], list[Any]]) -> ClosedJaxpr:
         """Stage in the upper place: above the boxes, and below any transform that called us."""
-        stack, place = _thread.trace_state.trace_stack.stack, self.owner.level + 1
-        ours, *above = stack[place:]
+        stack, level = _thread.trace_state.trace_stack.stack, self.owner.level
+        # From 0.4.27 JAX takes a trace off the stack while it handles a primitive, so either of our
+        # two places may be missing.
+        before = stack[level:]
 
         def below_them() -> list[Any]:
-            stack.extend(above)
+            stack.extend(before[2:])
             try:
                 return fun()
             finally:
-                del stack[place + 1 :]
+                del stack[level + 2 :]
 
-        del stack[place:]
+        stack[level:] = [self.owner.main]
         try:
             return _stage(below_them)
         finally:
-            stack[place:] = ours, *above
+            stack[level:] = before
+
+
+def _was_folded(jaxpr: ClosedJaxpr) -> bool:
+    """Whether JAX computed the operation at once, as it was asked to do with constants."""
+    is_asked = _folds_constants is not None and _folds_constants.value
+    return is_asked and not jaxpr.eqns and not any(isinstance(x, Tracer) for x in jaxpr.consts)
 
 
 def _report_one_run(fun: Any, rule: Any) -> None:

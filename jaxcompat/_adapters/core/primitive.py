@@ -74,6 +74,7 @@ if TYPE_CHECKING:
 
         The rebuilt `bind` takes the function in each way that JAX has had: as a `WrappedFun` before
         the operands, as `subfuns=(fun,)`, or as `call_jaxpr=`. `ir.bind` works on every release.
+        Only the rebuilt class comes with rules: give JAX's its implementation and rules yourself.
 
         Args:
             name: What its equations are called.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -13,7 +13,7 @@ from jaxcompat._adapters.ir import debug_info as _debug
 from jaxcompat._adapters.ir.wrapped_functions import jax_wrap_init, wrap_init
 from jaxcompat._adapters.probe import find, is_available, optional, require, unsupported
 from jaxcompat._adapters.versions import jax_version
-from jaxcompat._errors import InvalidValueError
+from jaxcompat._errors import InvalidTypeError, InvalidValueError
 
 FlatFunction = Callable[..., Sequence[Any]]
 AxisNames = Sequence[Mapping[int, Any] | Sequence[Any]]
@@ -78,6 +78,19 @@ def require_abstracted_axes() -> None:
         raise unsupported("abstracted_axes", "0.8.0 or earlier")
 
 
+def flat_results(results: Any) -> list[Any]:
+    """JAX would iterate over a lone array, and make an output of each of its rows."""
+    is_array = hasattr(results, "shape")
+    if isinstance(results, Iterable) and not is_array and not isinstance(results, Mapping):
+        results = list(results)
+        if jax.tree_util.all_leaves(results):
+            return list(results)
+    raise InvalidTypeError(
+        "The traced function must return a flat list of arrays, even of one, but returned "
+        f"{jax.tree.structure(results)}. Pass its result through jax.tree.leaves."
+    )
+
+
 def trace_to_jaxpr(
     fun: FlatFunction,
     in_avals: Sequence[AbstractValue | jax.ShapeDtypeStruct],
@@ -100,14 +113,18 @@ def trace_to_jaxpr(
         The closed jaxpr.
 
     Raises:
-        TypeError: If one of `in_avals` is not a type.
+        TypeError: If one of `in_avals` is not a type, or `fun` returns no flat list.
         UnsupportedFeatureError: If `abstracted_axes` is given on a JAX after 0.8.0.
     """
     in_avals = [as_aval(aval, "trace_to_jaxpr") for aval in in_avals]
     if debug_info is None:
         debug_info = describe("trace_to_jaxpr", fun, in_avals, {})
+
+    def checked(*args: Any) -> list[Any]:
+        return flat_results(fun(*args))
+
     if abstracted_axes is None:
-        return _trace(fun, in_avals, debug_info)
+        return _trace(checked, in_avals, debug_info)
     require_abstracted_axes()
     if len(abstracted_axes) != len(in_avals):
         raise InvalidValueError(
@@ -122,7 +139,7 @@ def trace_to_jaxpr(
 
     _trace(infer, in_avals, debug_info)
     with _dynamic_shapes(True):
-        return _trace_typed(fun, in_types[0], debug_info)
+        return _trace_typed(checked, in_types[0], debug_info)
 
 
 def trace_closure(fun: Callable[[], Any]) -> tuple[Any, Any]:

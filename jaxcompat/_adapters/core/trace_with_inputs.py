@@ -14,7 +14,12 @@ from typing import Any
 import jax
 
 from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
-from jaxcompat._adapters.core.trace_to_jaxpr import AxisNames, describe, trace_to_jaxpr
+from jaxcompat._adapters.core.trace_to_jaxpr import (
+    AxisNames,
+    describe,
+    flat_results,
+    trace_to_jaxpr,
+)
 from jaxcompat._adapters.core.types import AbstractValue, Primitive, as_aval
 from jaxcompat._adapters.engine.running_traces import equation_writer
 from jaxcompat._adapters.ir.debug_info import renamed
@@ -109,7 +114,7 @@ def trace_with_inputs(
         A closed jaxpr that takes `args`, and then the new inputs in the order of their making.
 
     Raises:
-        TypeError: If a value is given in place of a type.
+        TypeError: If a value is given in place of a type, or `fun` returns no flat list.
         TraceContextError: If `new_input` is called after `fun` has returned.
     """
     if debug_info is None:
@@ -124,7 +129,7 @@ def trace_with_inputs(
     def traced(add: NewInput, args: Sequence[Any]) -> Sequence[Any]:
         running.append(add)
         try:
-            return fun(new_input, *args)
+            return flat_results(fun(new_input, *args))
         finally:
             running.clear()
 

@@ -230,6 +230,14 @@ def test_trace_to_jaxpr_takes_shapes_and_refuses_values():
         core.trace_to_jaxpr(lambda x: [x], [X])
 
 
+@pytest.mark.parametrize("result", [lambda x: x, lambda x: None, lambda x: [{"a": x}]])
+def test_a_traced_function_must_return_a_flat_list(result):
+    with pytest.raises(TypeError, match="must return a flat list"):
+        core.trace_to_jaxpr(result, [core.typeof(X)])
+    with pytest.raises(TypeError, match="must return a flat list"):
+        core.trace_with_inputs(lambda new_input: result(new_input(core.typeof(X))), [])
+
+
 def test_inputs_are_added_in_order_from_inside_any_transform():
     kept = []
 

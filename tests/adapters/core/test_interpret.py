@@ -147,6 +147,15 @@ def test_python_can_branch_on_what_the_handler_gave():
         on_wrapped(lambda x: x if x[0] else -x)(X)
 
 
+def test_constants_that_are_asked_for_at_once_stay_arrays():
+    def fun(x):
+        with jax.ensure_compile_time_eval():
+            count = int(jnp.arange(3).sum())
+        return x * count
+
+    close(jax.jit(on_wrapped(fun))(X), 3 * X)
+
+
 def test_values_need_be_neither_arrays_nor_pytrees():
     def spell(eqn, *values):
         if ir.view(eqn) is not None:
