@@ -25,13 +25,14 @@ JOBS = {file.stem.removeprefix("job_"): file for file in sorted(HERE.glob("jobs/
 RUN = "-m", "jaxcompat_cli", "run"
 
 _ACCURACY = "'accuracy'", "it hands an equation's parameters, now one more, to its own function"
+_NUMPY_CORE = "'defchararray'", "it reads numpy.core, which lists a name that it has not loaded"
 # The jobs that fail under `run`, on each release that is tried: a word of the error, and why.
 FAILING = {
-    "0.8.2": {"distrax": _ACCURACY},
+    "0.8.2": {"distrax": _ACCURACY, "penzai": _NUMPY_CORE},
     "0.12.1": {
         "distrax": _ACCURACY,
         "dynamax": ("'newshape'", "TensorFlow Probability passes a keyword that NumPy has removed"),
-        "penzai": ("'defchararray'", "it reads a name that numpy.core lists and lacks"),
+        "penzai": _NUMPY_CORE,
     },
 }
 
@@ -53,7 +54,8 @@ class Environment:
     def python(
         self, *arguments: str | Path, cwd: Path | None = None
     ) -> subprocess.CompletedProcess[str]:
-        env = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": ""}
+        # Whether penzai meets its failure depends on the order of a set in NumPy.
+        env = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": "", "PYTHONHASHSEED": "0"}
         command = [self.folder / "bin" / "python", *arguments]
         return subprocess.run(
             command, env=env, cwd=cwd or self.folder, capture_output=True, text=True
