@@ -24,7 +24,7 @@ else:
 _take, _set = native("core.take_current_trace"), native("core.set_current_trace")
 
 
-class _TakeCurrentTrace:
+class take_current_trace:
     """Like JAX's context manager, but on every release operations inside it run eagerly.
 
     Entering it gives the trace that was current, and leaving it makes that current again.
@@ -47,7 +47,6 @@ class _TakeCurrentTrace:
 # From 0.11.0 JAX's own leaves no trace current, and an operation inside it fails on None.
 if TYPE_CHECKING or jax_version.release >= (0, 11):
     _eval_trace = require("core.take_current_trace", "jax._src.core.eval_trace")
-    take_current_trace = _TakeCurrentTrace
     if not (TYPE_CHECKING or all(map(is_available, [_take, _set, _eval_trace]))):
         take_current_trace = unavailable("core.take_current_trace")
 else:

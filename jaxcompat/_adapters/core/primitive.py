@@ -80,5 +80,7 @@ if TYPE_CHECKING:
             name: What its equations are called.
         """
 
+        def __init__(self, name: str) -> None: ...
+
 else:
     CallPrimitive = find("jax._src.core.CallPrimitive") or _rebuilt_call_primitive()

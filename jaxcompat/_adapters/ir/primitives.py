@@ -14,19 +14,29 @@ from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidValueError, UnsupportedFeatureError
 
 call_p: Primitive = native("ir.call_p")
+"""The primitive of a plain call, whose `kind` is `eval_jaxpr`."""
 cond_p: Primitive = native("ir.cond_p")
+"""The primitive of `lax.cond` and `lax.switch`."""
 custom_jvp_call_p: Primitive = native("ir.custom_jvp_call_p")
+"""The primitive of a call to a `jax.custom_jvp` function."""
 jit_p: Primitive = native("ir.jit_p")
+"""The primitive of `jax.jit`, which was `pjit_p` before 0.7.0."""
 remat_p: Primitive = native("ir.remat_p")
+"""The primitive of `jax.checkpoint`."""
 scan_p: Primitive = native("ir.scan_p")
+"""The primitive of `lax.scan`."""
 shard_map_p: Primitive = native("ir.shard_map_p")
+"""The primitive of `shard_map`."""
 while_p: Primitive = native("ir.while_p")
+"""The primitive of `lax.while_loop`."""
 xla_pmap_p: Primitive = native("ir.xla_pmap_p")
+"""The primitive of `pmap` before 0.8.0. From 0.10.0 it is only a key that matches nothing."""
 
 # Through 0.6.0, tracing puts another primitive in its place, and only that one is in jaxprs.
 # Its name outlived it, so no probe can tell.
 _CUSTOM_VJP = "custom_vjp_call_jaxpr_p" if jax_version.release < (0, 6, 1) else None
 custom_vjp_call_p: Primitive = native("ir.custom_vjp_call_p", _CUSTOM_VJP)
+"""The primitive that jaxprs hold for a call to a `jax.custom_vjp` function."""
 
 # Of two primitives with one name, the one in the earlier of these modules is what `lax` emits.
 _MODULES = ("jax.lax", "jax._src.lax", "jax._src", "jax.experimental")

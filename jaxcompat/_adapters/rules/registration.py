@@ -27,10 +27,12 @@ else:
     lowerable_effects = native("rules.lowerable_effects")
     moveaxis = native("rules.moveaxis")
 
-# JAX's name for it went in 0.10.2. Its value was always None.
 not_mapped = None
+"""What a batching rule sees as the axis of an unmapped operand. JAX's name went in 0.10.2."""
+
 if TYPE_CHECKING:
     NotMapped: TypeAlias = None
+    """The type of `not_mapped`."""
 else:
     NotMapped = type(None)
 

@@ -27,6 +27,7 @@ from jaxcompat._errors import InvalidValueError
 __all__ = ["Mesh", "NamedSharding", "PartitionSpec"]
 
 P = PartitionSpec
+"""A short name for JAX's `PartitionSpec`."""
 
 # Some of these names are older than 0.5.3, but until then they were parts of an unfinished design.
 _TYPED = "0.5.3 or later"
@@ -78,24 +79,20 @@ class _AutoAbstractMesh(type):
         return _AbstractMesh(tuple(zip(axis_names, axis_sizes, strict=True)), **options)
 
 
-_ABSTRACT_MESH = """Like JAX's mesh with no devices, but axes are Auto by default on every release.
+if not TYPE_CHECKING:
 
-Args:
-    axis_sizes: The length of each axis.
-    axis_names: The name of each axis.
-    axis_types: The type of each axis.
+    class AbstractMesh(metaclass=_AutoAbstractMesh):
+        """Like JAX's mesh with no devices, but its axes are Auto by default on every release.
 
-Raises:
-    ValueError: If the lengths disagree.
-    UnsupportedFeatureError: If an axis is not Auto, before JAX 0.5.3.
-"""
+        Call it as `AbstractMesh(axis_sizes, axis_names, axis_types=None)`, with the arguments and
+        errors of `make_mesh`. The result is of JAX's class, and `isinstance` knows that class.
+        Before JAX 0.4.33 it raises `UnsupportedFeatureError`.
+        """
 
-if TYPE_CHECKING:
-    from jax.sharding import AbstractMesh as AbstractMesh
-elif is_available(_AbstractMesh):
-    AbstractMesh = _AutoAbstractMesh("AbstractMesh", (), {"__doc__": _ABSTRACT_MESH})
+    if not is_available(_AbstractMesh):
+        AbstractMesh = _AbstractMesh
 else:
-    AbstractMesh = _AbstractMesh
+    AbstractMesh = jax.sharding.AbstractMesh
 
 
 def _axis_types(sizes: Sequence[int], names: Sequence[str], types: Any) -> tuple[Any, ...]:
@@ -164,7 +161,7 @@ _entered = _Entered()
 _use_mesh = optional("sharding.set_mesh", "use_mesh") if HAS_AXIS_TYPES else None
 
 
-class _SetMesh:
+class set_mesh:
     """Like `jax.set_mesh`: make a mesh current in this thread, until the end of any `with` block.
 
     Args:
@@ -193,9 +190,7 @@ class _SetMesh:
 
 
 # A later JAX with no `set_mesh` would not have the contexts that ours stands on either.
-if TYPE_CHECKING or jax_version.release < (0, 7, 1):
-    set_mesh = _SetMesh
-else:
+if not TYPE_CHECKING and jax_version.release >= (0, 7, 1):
     set_mesh = native("sharding.set_mesh")
 
 

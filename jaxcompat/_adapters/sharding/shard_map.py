@@ -113,7 +113,14 @@ def _adapted_shard_map(
 
 if TYPE_CHECKING:
     from jax import pmap as pmap
-    from jax import shard_map as shard_map
+
+    shard_map = jax.shard_map
+    """`jax.shard_map`, or before 0.6.1 the same interface over the experimental one.
+
+    Call it as `shard_map(f, *, mesh, in_specs, out_specs, axis_names, check_vma=True)`. Without `f`
+    it is a decorator, and without `mesh` it takes the one that `set_mesh` made current. Leaving out
+    `in_specs` raises `UnsupportedFeatureError` before 0.6.1.
+    """
 else:
     pmap = native("sharding.pmap")
     shard_map = _shard_map or _adapted_shard_map
@@ -148,7 +155,7 @@ def pvary(x: T, axis_name: Hashable) -> T:
     return marked
 
 
-def _adapted_pcast(x: T, axis_name: Hashable, *, to: str) -> T:
+def pcast(x: T, axis_name: Hashable, *, to: str) -> T:
     """Like `jax.lax.pcast`, but it does nothing, even to gradients, where `check_vma` is off.
 
     Args:
@@ -172,7 +179,7 @@ def _adapted_pcast(x: T, axis_name: Hashable, *, to: str) -> T:
     raise InvalidValueError(f"`to` must be 'varying', 'unreduced' or 'reduced', not {to!r}.")
 
 
-def _adapted_axis_size(axis_name: Hashable) -> int:
+def axis_size(axis_name: Hashable) -> int:
     """Like `jax.lax.axis_size`.
 
     Args:
@@ -187,11 +194,9 @@ def _adapted_axis_size(axis_name: Hashable) -> int:
     return int(jax.lax.psum(1, axis_name))  # type: ignore[no-untyped-call]
 
 
-if TYPE_CHECKING:
-    pcast, axis_size = _adapted_pcast, _adapted_axis_size
-else:
-    pcast = _pcast if _pcast and not _MARKS_UNCHECKED else _adapted_pcast
-    axis_size = optional("sharding.axis_size") or _adapted_axis_size  # from 0.6.1
+if not TYPE_CHECKING:
+    pcast = _pcast if _pcast and not _MARKS_UNCHECKED else pcast
+    axis_size = optional("sharding.axis_size") or axis_size  # from 0.6.1
 
 
 def axis_is_bound(name: Hashable) -> bool:

@@ -10,12 +10,13 @@ from jax import tree_util
 from jaxcompat._adapters.probe import accepts, optional
 
 tree_map = tree_util.tree_map
+"""JAX's own `jax.tree.map`, in place of `jax.tree_map`, which is gone."""
 
 _IsLeaf = Callable[..., bool] | None
 _Path = tuple[Any, ...]
 
 
-def _flatten_with_path(
+def flatten_with_path(
     tree: Any, is_leaf: _IsLeaf = None, is_leaf_takes_path: bool = False
 ) -> tuple[list[tuple[_Path, Any]], tree_util.PyTreeDef]:
     """Like the newest `jax.tree.flatten_with_path`.
@@ -45,7 +46,7 @@ def _flatten_with_path(
     return pairs, tree_util.tree_structure(tree, lambda _: next(replay))
 
 
-def _leaves_with_path(
+def leaves_with_path(
     tree: Any, is_leaf: _IsLeaf = None, is_leaf_takes_path: bool = False
 ) -> list[tuple[_Path, Any]]:
     """Like the newest `jax.tree.leaves_with_path`.
@@ -58,10 +59,10 @@ def _leaves_with_path(
     Returns:
         The leaves, each with its path.
     """
-    return _flatten_with_path(tree, is_leaf, is_leaf_takes_path)[0]
+    return flatten_with_path(tree, is_leaf, is_leaf_takes_path)[0]
 
 
-def _map_with_path(
+def map_with_path(
     f: Callable[..., Any],
     tree: Any,
     *rest: Any,
@@ -80,7 +81,7 @@ def _map_with_path(
     Returns:
         A tree of the results, with the structure of `tree`.
     """
-    pairs, treedef = _flatten_with_path(tree, is_leaf, is_leaf_takes_path)
+    pairs, treedef = flatten_with_path(tree, is_leaf, is_leaf_takes_path)
     rows = zip(pairs, *map(treedef.flatten_up_to, rest), strict=True)
     return treedef.unflatten([f(*pair, *others) for pair, *others in rows])
 
@@ -90,10 +91,7 @@ def _complete(name: str) -> Any:
     return found if accepts(found, "is_leaf_takes_path") else None
 
 
-if TYPE_CHECKING:
-    flatten_with_path, leaves_with_path = _flatten_with_path, _leaves_with_path
-    map_with_path = _map_with_path
-else:
-    flatten_with_path = _complete("flatten_with_path") or _flatten_with_path
-    leaves_with_path = _complete("leaves_with_path") or _leaves_with_path
-    map_with_path = _complete("map_with_path") or _map_with_path
+if not TYPE_CHECKING:
+    flatten_with_path = _complete("flatten_with_path") or flatten_with_path
+    leaves_with_path = _complete("leaves_with_path") or leaves_with_path
+    map_with_path = _complete("map_with_path") or map_with_path
