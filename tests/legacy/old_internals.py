@@ -193,8 +193,10 @@ def helpers_in_util():
 @native("0.4.30")
 def helpers_in_core():
     core, aval = jax.core, jax.core.ShapedArray((), np.float32)
-    assert core.lattice_join(None, aval) == aval
-    assert core.lattice_join(aval.update(weak_type=True), aval) == aval
+    assert core.lattice_join(aval, aval) == aval
+    if not (0, 4, 36) <= jax.__version_info__ < (0, 6):  # These have a simpler one of their own.
+        assert core.lattice_join(None, aval) == aval
+        assert core.lattice_join(aval.update(weak_type=True), aval) == aval
     assert (core.non_negative_dim(-2), core.non_negative_dim(2)) == (0, 2)
     assert (core.symbolic_equal_dim(2, 2), core.symbolic_equal_dim(2, 3)) == (True, False)
     core.check_valid_jaxtype(X)

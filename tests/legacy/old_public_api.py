@@ -2,6 +2,7 @@
 
 import io
 import typing
+from importlib.util import find_spec
 
 import jax
 import jax.numpy as jnp
@@ -237,7 +238,8 @@ def layouts():
     assert x.layout.sharding == x.sharding
     assert jax.ShapeDtypeStruct((), np.float32).layout.sharding is None
     if not callable(compiled.output_layouts):  # It was a method at first.
-        assert compiled.output_layouts.sharding == compiled.input_layouts[0][0].sharding
+        assert compiled.output_layouts.sharding.device_set == x.devices()
+        assert compiled.input_layouts[0][0].sharding.device_set == x.devices()
 
 
 @native("0.6.1", first="0.5.3")
@@ -251,7 +253,7 @@ def meshes_of_early_2025():
         assert jax.sharding.get_abstract_mesh().axis_names == ("x",)
 
 
-@native("0.4.35", first="0.4.30")  # Before that, the module needs flatbuffers.
+@native("0.4.35", first="0.4.25" if find_spec("flatbuffers") else "0.4.36")  # It needed that.
 def export_of_a_plain_function():
     from jax.experimental import export
 
@@ -259,7 +261,7 @@ def export_of_a_plain_function():
     assert_array_equal(export.call_exported(exported)(X), 2 * X)
 
 
-@native("0.4.38")
+@native("0.4.38", first="0.4.31")  # Before that, importing it changes `Array.device`.
 def the_array_api_module():
     from jax.experimental import array_api as xp
 

@@ -6,6 +6,7 @@ The promises are tried in order, in one process. The first calls `enable()`.
 import importlib
 import json
 import pickle
+import pkgutil
 import sys
 import traceback
 import warnings
@@ -140,9 +141,10 @@ def every_listed_name_is_found_where_the_tables_say():
         removed = table.names(module).get(name)
         if removed is None and name in table.names(module):
             continue  # It is JAX's own, or yet to come.
-        if "sparse" in path or "serializ" in path:
-            continue  # One is slow to import, and the other needs flatbuffers.
-        value = getattr(importlib.import_module(module), name)
+        is_old_export = "experimental.export" in path and not table.is_after("0.4.35")
+        if "sparse" in path or "serializ" in path or is_old_export:
+            continue  # One is slow to import, and the others need flatbuffers.
+        value = getattr(pkgutil.resolve_name(module), name)
         if not is_available(value) and (removed and removed.home) and path not in rebuilt.HOMES:
             lost.append((path, removed.home))
         if not is_available(value) and path in rebuilt.SUCCESSORS:

@@ -68,10 +68,19 @@ def _home(path: str) -> str | None:
     return removed and rebuilt.HOMES.get(path, removed.home or rebuilt.SUCCESSORS.get(path, ""))
 
 
+def _module(path: str) -> ModuleType:
+    """Python imports nothing from within a compiled module, so its lost parts are made here."""
+    parent = importlib.import_module(path.rpartition(".")[0])
+    if path in table.MODULES and path not in sys.modules and not hasattr(parent, "__path__"):
+        sys.modules[path] = ModuleType(path)
+        _Absent().exec_module(sys.modules[path])
+    return importlib.import_module(path)
+
+
 @functools.cache
 def _restored(path: str, home: str) -> Any:
     if home == path:
-        return importlib.import_module(path)
+        return _module(path)
     owner, _, name = home.rpartition(".")
     try:
         if home:
