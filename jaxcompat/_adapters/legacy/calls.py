@@ -126,7 +126,7 @@ _FUNCTIONS = {
     **_each("numpy.clip", "0.9.2", a=_positional, a_min=_renamed("min"), a_max=_renamed("max")),
     **_each("numpy.from_dlpack", "0.4.26", x=_positional),
     **_each("numpy.reshape", "0.4.35", newshape=_renamed("shape")),
-    **_each("numpy.sort numpy.argsort", "0.4.28", kind=_never_mattered),  # They were always stable.
+    **_each("numpy.sort numpy.argsort", "0.4.27", kind=_never_mattered),  # They were always stable.
     **_each("numpy.where", "0.4.26", condition=_positional, x=_positional, y=_positional),
     **_each(_QUANTILES, "0.7.2", interpolation=_renamed("method")),
     **_each("scipy.special.beta", "0.4.29", x=_renamed("a"), y=_renamed("b")),
