@@ -3,6 +3,10 @@
 import contextlib
 import functools
 import importlib.util
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -92,3 +96,21 @@ OURS = {
     "cond": lambda f: jc.cond(True, f, f),
     "checkpoint": lambda f: jc.checkpoint(f)(),
 }
+
+
+class Scale:
+    """The smallest model."""
+
+    def __init__(self, w):
+        self.w = jc.State(jnp.float32(w), name="w")
+
+    def __call__(self, x):
+        return self.w.value * x
+
+
+def in_a_new_process(code):
+    """For what depends on all that a process has traced before."""
+    head = "import jax, jax.numpy as jnp, pytest, jaxcompat as jc\n"
+    command = [sys.executable, "-W", "error", "-c", head + textwrap.dedent(code)]
+    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]

@@ -6,7 +6,9 @@ doubles, with central differences for derivatives, so it shares nothing with jax
 
 import contextlib
 import copy
+import os
 import types
+import warnings
 
 import jax
 import jax.numpy as jnp
@@ -16,18 +18,40 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import jaxcompat as jc
-from tests.helpers import assert_close
+from tests.helpers import Scale, assert_close
 
 NAMES = ("a", "b", "box")
 OFFSETS = (0.25, -0.5, 0.75)
+Box = lambda value: types.SimpleNamespace(value=value)
+
+
+class World(dict):
+    """The States that programs write, and a library whose bare transforms JAX caches."""
+
+    def __init__(self, box, states):
+        super().__init__(states)
+        self.gain = box(np.float32(0.75))  # Only rules and edits between calls use this one.
+        body = lambda x, _: (jnp.sin(x + get(self, "a")), None)
+        ruled = jax.custom_jvp(lambda x: jnp.sin(x * self.gain.value))
+        slope = lambda x: self.gain.value * jnp.cos(x * self.gain.value)
+        ruled.defjvp(lambda xs, ts: (ruled(*xs), slope(*xs) * ts[0]))
+        self.library = {
+            "bare jit": jax.jit(lambda x: body(x, None)[0]),
+            "bare scan": lambda x: jax.lax.scan(body, x, None, 1)[0],
+            "rule": ruled,
+        }
+
+    def states(self):
+        return dict(self)
 
 
 def make_world(box):
-    return {
+    states = {
         "a": box(np.float64(0.3)),
         "b": box(np.float64(-0.6)),
         "box": box({"v": np.float64(0.9)}),
     }
+    return World(box, states)
 
 
 def get(world, name):
@@ -47,10 +71,31 @@ def count_to(loop, f, x):
 
 def our_vmap(f, world, x):
     """Each lane gets its own copy of the states, and the copies are averaged afterwards."""
+    world = world.states()
     jc.set_values(world, jax.tree_util.tree_map(lambda v: jnp.stack([v] * 3), jc.get_values(world)))
     ys = jc.vmap(f, in_states=world)(x + jnp.array(OFFSETS))
     jc.set_values(world, jax.tree_util.tree_map(jnp.mean, jc.get_values(world)))
     return ys.mean()
+
+
+def through_pure(f, world, x):
+    states = {**world, "gain": world.gain}
+    new, y = jax.jit(jc.pure(f, states))(jc.get_values(states), x)
+    jc.set_values(world.states(), {name: new[name] for name in NAMES})
+    return y
+
+
+def over_stacked_state(f, world, x):
+    offset = jc.State(jnp.array(OFFSETS))
+    return jc.for_loop(lambda: f(x + offset.value), in_states=offset).sum()
+
+
+def in_a_shard(f, world, x):
+    if jc.core.axis_is_bound("i"):
+        return f(x)
+    mesh, whole = jax.sharding.Mesh(np.array(jax.devices()[:2]), ("i",)), jc.sharding.P()
+    specs = {"in_specs": whole, "out_specs": whole, "state_specs": {whole: world.states()}}
+    return jc.shard_map(f, mesh=mesh, check_vma=False, **specs)(x)
 
 
 def python_vmap(f, world, x):
@@ -111,8 +156,27 @@ TRANSFORMS = {
 }
 
 
+# These nest in random programs only: every pair of them would take too long.
+MORE = {
+    "jvp": (lambda f, w, x: jc.jvp(f, (x,), (jnp.ones_like(x),))[1], slope),
+    "vjp": (lambda f, w, x: jc.vjp(f, x)[1](jnp.ones_like(x))[0], slope),
+    "jacfwd": (lambda f, w, x: jc.jacfwd(f)(x), slope),
+    "jacrev": (lambda f, w, x: jc.jacrev(f)(x), slope),
+    "pure": (through_pure, once),
+    "in_states": (over_stacked_state, over_offsets),
+    "shard_map": (in_a_shard, once),
+    "new model": (lambda f, w, x: jc.jit(lambda x: Scale(f(x)))(x)(1.0), once),
+}
+EVERY = TRANSFORMS | MORE
+REVERSE = ("grad", "vjp", "jacrev")
+
+
 def run(program, world, x, ours):
     kind, *rest = program
+    if kind in world.library:
+        if ours:
+            return world.library[kind](x)
+        return np.sin(x * world.gain.value if kind == "rule" else x + get(world, "a"))
     if kind == "then":
         return run(rest[1], world, run(rest[0], world, x, ours), ours)
     if kind == "mix":
@@ -120,34 +184,62 @@ def run(program, world, x, ours):
         if rest[1] is not None:
             put(world, rest[1], 0.5 * get(world, rest[1]) + y)
         return y
-    return TRANSFORMS[kind][not ours](lambda x: run(rest[0], world, x, ours), world, x)
+    return EVERY[kind][not ours](lambda x: run(rest[0], world, x, ours), world, x)
 
 
 def uses(program, kind):
     return program[0] == kind or any(isinstance(p, tuple) and uses(p, kind) for p in program)
 
 
-def check(program, context=contextlib.nullcontext, outer=jc.jit):
-    reference = make_world(lambda value: types.SimpleNamespace(value=value))
-    world = make_world(jc.State)
-    jc.set_values(world, jax.tree_util.tree_map(jnp.float32, jc.get_values(world)))
+def copied(reference):
+    twin = make_world(Box)
+    twin.update(copy.deepcopy(reference.states()))
+    twin.gain = reference.gain
+    return twin
 
-    def from_a(a):
-        start = copy.deepcopy(reference)
-        put(start, "a", a)
-        return run(program, start, 0.4, False)
 
-    expected_slope = (from_a(0.301) - from_a(0.299)) / 0.002
-    expected = run(program, reference, 0.4, False)
-    f = lambda: run(program, world, jnp.float32(0.4), True)
+def values_of(reference):
+    return {name: box.value for name, box in reference.items()}
+
+
+class Trial:
+    """One program, on our States and on the reference's boxes."""
+
+    def __init__(self, program):
+        self.program, self.reference, self.world = program, make_world(Box), make_world(jc.State)
+        self.synchronise()
+        self.f = lambda: run(program, self.world, jnp.float32(0.4), True)
+        self.ways = {"eager": self.with_slope, "jit": jc.jit(self.with_slope)}
+        self.ways["grad of jit"] = lambda f=jc.jit(self.f): self.with_slope(f)
+
+    def synchronise(self):
+        values = jax.tree_util.tree_map(jnp.float32, values_of(self.reference))
+        jc.set_values(self.world.states(), values)
+
+    def with_slope(self, f=None):
+        if uses(self.program, "while_loop"):  # JAX has no reverse mode for it.
+            return jc.jvp(f or self.f, (), (), wrt=self.world["a"], state_tangents=np.float32(1))
+        return jc.value_and_grad(f or self.f, wrt=self.world["a"])()
+
+    def expected(self):
+        def from_a(a):
+            start = copied(self.reference)
+            put(start, "a", a)
+            return run(self.program, start, 0.4, False)
+
+        a = get(self.reference, "a")
+        slope = (from_a(a + 0.001) - from_a(a - 0.001)) / 0.002
+        return (run(self.program, self.reference, 0.4, False), slope), values_of(self.reference)
+
+    def got(self, way):
+        return self.ways[way](), jc.get_values(self.world.states())
+
+
+def check(program, context=contextlib.nullcontext, way="jit"):
+    trial = Trial(program)
     with context():
-        if uses(program, "while_loop"):  # JAX has no reverse mode for it.
-            got = outer(f)()
-        else:
-            got, got_slope = outer(jc.value_and_grad(f, wrt=world["a"]))()
-            assert_close(got_slope, expected_slope, 2e-3)
-    assert_close(got, expected, 2e-3)
-    assert_close(jc.get_values(world), {name: box.value for name, box in reference.items()}, 2e-3)
+        got = trial.got(way)
+    assert_close(got, trial.expected(), 2e-3)
 
 
 LEAF = ("then", ("mix", "a", "box"), ("mix", "box", "b"))
@@ -169,28 +261,85 @@ def test_while_loop_nests_in_every_other():
     check(body, jax.checking_leaks)
 
 
-programs = st.recursive(
-    st.tuples(st.just("mix"), st.sampled_from(NAMES), st.sampled_from([*NAMES, None])),
-    lambda inner: (
-        st.tuples(st.sampled_from(sorted(TRANSFORMS)), inner)
-        | st.tuples(st.just("then"), inner, inner)
+@pytest.mark.parametrize("kind", MORE)
+def test_the_others_nest_between_a_loop_and_a_branch(kind):
+    check(("scan", (kind, ("cond", LEAF))))
+
+
+def is_possible(program):
+    return not (uses(program, "while_loop") and any(uses(program, kind) for kind in REVERSE))
+
+
+def programs(leaves):
+    kinds = st.sampled_from(sorted(EVERY))
+    grow = lambda inner: st.tuples(kinds, inner) | st.tuples(st.just("then"), inner, inner)
+    return st.tuples(kinds, st.recursive(leaves, grow, max_leaves=2)), kinds
+
+
+mixes = st.tuples(st.just("mix"), st.sampled_from(NAMES), st.sampled_from([*NAMES, None]))
+library_calls = st.tuples(st.sampled_from(["bare jit", "bare scan", "rule"]))
+
+
+def random_test(examples):
+    """Seeded and quick. JAXCOMPAT_EXAMPLES=500 makes a long run."""
+    seeded = settings(
+        max_examples=int(os.environ.get("JAXCOMPAT_EXAMPLES", examples)),
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    # Hypothesis looks for what refers to its generator, and cannot see the objects that are frozen.
+    unheard = pytest.mark.filterwarnings("ignore:It looks like `register_random`")
+    return lambda test: unheard(seeded(test))
+
+
+@random_test(10)
+@given(
+    st.tuples(*programs(mixes)[::-1]).filter(is_possible),
+    st.sampled_from([jax.checking_leaks, jax.disable_jit]),
+    st.sampled_from(["eager", "jit"]),
+)
+def test_random_programs_match_python(program, context, way):
+    check(program, context, way)
+
+
+def edit(kind, world, box):
+    if kind == "swap":
+        world["a"], world["b"] = world["b"], world["a"]
+    elif kind == "replace":
+        world["a"] = box(np.float32(-0.25))
+    elif kind == "set gain":
+        world.gain.value = world.gain.value * np.float32(-1.25)
+    else:
+        world.gain = box(np.float32(0.5))
+
+
+EDITS = ["swap", "replace", "set gain", "replace gain"]
+
+
+@random_test(8)
+@given(
+    programs(st.tuples(st.just("then"), library_calls, mixes))[0].filter(is_possible),
+    st.lists(
+        st.tuples(st.sampled_from(["eager", "jit", "grad of jit"]), st.sampled_from(EDITS)),
+        min_size=3,
+        max_size=4,
     ),
-    max_leaves=2,
 )
-nested = st.tuples(
-    st.sampled_from(sorted(TRANSFORMS)), st.tuples(st.sampled_from(sorted(TRANSFORMS)), programs)
-).filter(lambda p: not (uses(p, "grad") and uses(p, "while_loop")))
-
-
-# Hypothesis looks for what refers to its generator, and cannot see the objects that are frozen.
-@pytest.mark.filterwarnings("ignore:It looks like `register_random`")
-@settings(
-    max_examples=12,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
-@given(nested, st.sampled_from([jax.checking_leaks, jax.disable_jit]), st.booleans())
-def test_random_programs_match_python(program, context, jitted):
-    check(program, context, jc.jit if jitted else lambda f: f)
+def test_random_calls_between_edits_of_the_model(program, steps):
+    trial, held, is_frozen = Trial(program), [], False
+    for way, change in steps:
+        with warnings.catch_warnings(record=True) as heard:
+            warnings.simplefilter("always", jc.StaleStateWarning)
+            got = trial.got(way)
+        # Only with no `jit` around it may a library freeze a State, and then there is a warning.
+        assert not heard or way == "eager"
+        is_frozen |= bool(heard)
+        expected = trial.expected()
+        if way != "eager" or not is_frozen:
+            assert_close(got, expected, 2e-3)
+        held.append((trial.world.states(), trial.world.gain))  # As an optimiser would.
+        edit(change, trial.world, jc.State)
+        edit(change, trial.reference, Box)
+        trial.synchronise()

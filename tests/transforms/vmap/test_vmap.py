@@ -210,3 +210,23 @@ def test_map_really_batches_and_takes_no_rows():
     assert jc.map(jnp.sin, np.ones((0, 2), "f"), batch_size=4).shape == (0, 2)
     with pytest.raises(ValueError, match="batch_size"):
         jc.map(jnp.sin, XS, batch_size=0)
+
+
+@pytest.mark.parametrize("batch_size", [None, 2], ids=["vmap", "map"])
+def test_lanes_reuse_no_key(batch_size):
+    rng = jc.RandomState(0)
+    draw = lambda x: x + jax.random.uniform(rng.split_key()) + jax.random.uniform(rng.split_key())
+    f = jc.vmap(draw) if batch_size is None else lambda xs: jc.map(draw, xs, batch_size=2)
+    name = "debug_key_reuse" if hasattr(jax, "debug_key_reuse") else "enable_key_reuse_checks"
+    with getattr(jax, name)(True):
+        assert len(set(jc.jit(f)(jnp.zeros(5)).tolist())) == 5
+
+
+def test_an_equal_write_in_a_mapped_branch_is_told_the_cure():
+    calls = jc.State(0)
+
+    def count():
+        calls.value += 1
+
+    with pytest.raises(jc.BatchAxisError, match="move it out of the branch"):
+        jc.vmap(lambda flag: jc.cond(flag, count, count))(jnp.array([True, False]))

@@ -1,0 +1,180 @@
+"""Values reach the State that they are meant for, and a failure harms none."""
+
+import pickle
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.experimental import io_callback
+
+import jaxcompat as jc
+from tests.helpers import assert_close
+
+
+class Positive(jc.State):
+    """Stores a logarithm."""
+
+    @property
+    def value(self):
+        return jnp.exp(super().value)
+
+    @value.setter
+    def value(self, new):
+        jc.State.value.fset(self, jnp.log(new))
+
+
+def test_get_and_set_values_move_the_stored_value_as_grad_does():
+    rate = Positive(jnp.float32(0))
+    assert jc.get_values(rate) == 0
+    jc.set_values(rate, jc.get_values(rate) + jc.grad(lambda: rate.value, wrt=rate)())
+    assert_close(rate.value, np.e)
+
+
+def test_snapshots_share_nothing_that_can_be_edited():
+    state = jc.State({"sum": np.zeros(2), "log": [0]})
+    saved = jc.get_values(state)
+    for _ in range(2):
+        state.value["sum"] += 1
+        state.value["log"].append(1)
+        jc.set_values(state, saved)
+        assert_close(state.value, {"sum": np.zeros(2), "log": [0]})
+
+
+def test_an_edit_to_a_container_that_two_states_share_is_reported():
+    shared = {"n": 0}
+    one, other = jc.State(shared, name="one"), jc.State(shared, name="other")
+
+    def step():
+        one.value["n"] += 1
+        return other.value["n"]
+
+    with pytest.warns(jc.StaleStateWarning, match=r"'one'.*'other'"):
+        jc.jit(step)()
+
+
+@pytest.mark.parametrize("wrong", [jnp.zeros(3), jnp.zeros(2, int), [jnp.zeros(2)]])
+def test_strict_set_values_names_the_state_and_sets_none(wrong):
+    states = [jc.State(jnp.ones(2)), jc.State(jnp.ones(2), name="bias")]
+    with pytest.raises(TypeError, match=r"'bias'.* is float32\[2\]"):
+        jc.set_values(states, [jnp.zeros(2), wrong], strict=True)
+    assert states[0].value.tolist() == [1, 1]
+    jc.set_values(states, [jnp.zeros(2), np.zeros(2, "float32")], strict=True)
+    assert states[1].value.tolist() == [0, 0]
+
+
+def test_states_takes_a_predicate():
+    model = {"w": jc.State(jnp.ones((2, 2))), "b": jc.State(jnp.ones(2)), "on": jc.StaticState(1)}
+    assert list(jc.states(model, lambda state: state.value.ndim == 2)) == ["w"]
+
+
+def test_jaxpr_call_keeps_the_order_that_was_reported():
+    a, b = jc.State(jnp.float32(8)), jc.State(jnp.float32(2))
+    f = jc.StatefulFunction(lambda x: a.value / b.value if x.ndim else 1 / b.value * a.value)
+    values = jc.get_values(f.make_jaxpr(jnp.ones(1)).states)
+    assert f.jaxpr_call(values, jnp.float32(1)) == ((8, 2), 4)
+
+
+def test_float0_pickles():
+    loaded = pickle.loads(pickle.dumps(jc.State(np.zeros(3, jax.dtypes.float0)))).value
+    assert (loaded.shape, loaded.dtype) == ((3,), jax.dtypes.float0)
+
+
+@pytest.mark.parametrize("value", [1 << 50, {0: 1.0, "b": 2.0}], ids=["too large", "mixed keys"])
+def test_a_value_that_jax_cannot_take_is_named(value):
+    state = jc.State(value, name="odd")
+    with pytest.raises(jc.JaxCompatError, match="'odd'"):
+        jc.jit(lambda: state.value)()
+
+
+@pytest.mark.skipif(not hasattr(jax, "new_ref"), reason="This JAX has no public Ref.")
+def test_a_ref_is_refused():
+    state = jc.State(jax.new_ref(jnp.ones(2)), name="buffer")
+    with pytest.raises(TypeError, match=r"'buffer'.* holds a JAX Ref"):
+        jc.jit(lambda: state.value[...])()
+
+
+def test_a_large_state_shows_its_type():
+    assert repr(jc.State({"w": jnp.ones((30, 20))}, name="big")) == (
+        "State({'w': float32[30,20]}, name='big')"
+    )
+    assert repr(jc.State(1.5)) == "State(1.5)"
+
+
+def test_a_false_static_state_used_as_a_condition_warns():
+    assert jc.StaticState(True)
+    with pytest.warns(jc.StaleStateWarning, match=r"'training'.*Test its .value"):
+        assert jc.StaticState(False, name="training")
+
+
+def test_a_type_error_from_a_callback_is_not_taken_for_a_cache_miss():
+    runs = []
+
+    def refuse():
+        raise TypeError("refused")
+
+    @jc.jit
+    def f(bad):
+        io_callback(lambda: runs.append(None), None, ordered=True)
+        jc.jit_error_if(bad, refuse)
+
+    f(False), f(False)
+    with pytest.raises(TypeError, match="refused"):
+        f(True)
+    assert len(runs) == 3
+
+
+def test_a_callback_cannot_write_what_its_function_writes():
+    total = jc.State(jnp.float32(0), name="total")
+
+    def reset():
+        total.value = np.float32(5)
+
+    @jc.jit
+    def f():
+        total.value += 1
+        io_callback(reset, None)
+
+    with pytest.raises(jc.TraceContextError, match=r"'total'.* in a callback"):
+        f()
+    assert total.value == 0
+
+
+@pytest.fixture
+def sharded():
+    mesh = jax.sharding.Mesh(np.array(jax.devices()), ("i",))
+    sharding = jax.sharding.NamedSharding(mesh, jc.sharding.P("i"))
+    return mesh, jc.State(jax.device_put(jnp.ones(4), sharding))
+
+
+def test_a_check_on_a_sharded_state(sharded):
+    _, state = sharded
+
+    @jc.jit
+    def f(step):
+        state.value -= step
+        jc.jit_error_if(state.value < 0, "down to {lowest}", lowest=state.value.min())
+
+    f(1.0)
+    with pytest.raises(jc.CheckError, match="down to -2"):
+        f(2.0)
+    assert state.value.tolist() == [0] * 4
+
+
+def test_a_failed_pure_callback_leaves_a_sharded_state_whole(sharded):
+    (mesh, state), spec = sharded, jc.sharding.P("i")
+
+    def on_host(x):
+        return x + {1: 1, 2: 1}[int(x[0])]
+
+    @jc.jit
+    @jc.shard_map(
+        mesh=mesh, in_specs=(), out_specs=None, state_specs={spec: state}, check_vma=False
+    )
+    def f():
+        state.value = jc.pure_callback(on_host, state.value, state.value)
+
+    f(), f()
+    with pytest.raises((jc.JaxRuntimeError, ValueError)):
+        f()
+    assert state.value.tolist() == [3] * 4

@@ -1,0 +1,37 @@
+"""A model as the vector field of a real solver, whose own `jit` and loops read its States."""
+
+import itertools
+
+import jax.numpy as jnp
+import pytest
+
+import jaxcompat as jc
+from tests.helpers import Scale, assert_close
+
+THEIRS = "(equinox|diffrax|lineax|optimistix|jaxtyping)"
+pytestmark = [
+    pytest.mark.installs,
+    pytest.mark.filterwarnings(f"ignore::DeprecationWarning:{THEIRS}"),
+]
+
+
+def solve(field):
+    import diffrax
+
+    term = diffrax.ODETerm(field)
+    return diffrax.diffeqsolve(term, diffrax.Tsit5(), 0, 1, 0.1, jnp.float32(1)).ys[0]
+
+
+@pytest.mark.parametrize("order", [*itertools.permutations(["eager", "grad", "jit"])], ids="-".join)
+def test_the_gradient_is_right_in_every_order_of_calls(order):
+    model = Scale(0)
+    field = lambda t, y, _: model(y)
+    gradient = jc.value_and_grad(lambda: solve(field), wrt=model.w)
+    ways = {"grad": gradient, "jit": jc.jit(gradient)}
+    for step, way in enumerate([*order, "jit", "grad"], 1):
+        w = model.w.value = jnp.float32(step / 4)
+        if way == "eager":
+            with pytest.warns(jc.StaleStateWarning, match="'w'"):
+                assert_close(solve(field), jnp.exp(w), 1e-4)
+        else:
+            assert_close(ways[way](), (jnp.exp(w), jnp.exp(w)), 1e-4)
