@@ -107,7 +107,7 @@ class Level:
     def __init__(self) -> None:
         self.home: Token = None  # The JAX transform that this level began under.
         self.tracing: Frame | None = None  # The innermost frame that is building a jaxpr.
-        self.trackers: list[Callable[[Cell, bool], None]] = []
+        self.trackers: list[Callable[[Sequence[Cell], bool], None]] = []
         self.loans: dict[Cell, Loan] = {}  # Containers that were read under a bare transform.
         self.pending: Pending | None = None
 
@@ -125,8 +125,8 @@ class Level:
                 raise late_use(cell)
             self.pending.on_read()
         value = self._load(cell)
-        for notify in self.trackers:
-            notify(cell, False)
+        if self.trackers:
+            self.notify((cell,), written=False)
         return value
 
     def store(self, cells: Sequence[Cell], values: Sequence[Any], split: Container[Cell]) -> None:
@@ -134,9 +134,12 @@ class Level:
             if self.pending and cell in self.pending.cells:
                 raise late_use(cell)
         self._store(cells, values, split)
-        for notify in self.trackers:
-            for cell in cells:
-                notify(cell, True)
+        if self.trackers:
+            self.notify(cells, written=True)
+
+    def notify(self, cells: Sequence[Cell], *, written: bool) -> None:
+        for tracker in self.trackers:
+            tracker(cells, written)
 
     def adopt(self, cell: Cell, value: Any) -> None:
         """Take in a new State."""
@@ -300,9 +303,13 @@ class _Thread(threading.local):
         self.root = self.top = Level()
         self.quiet = True  # Whether cells may be used directly, as far as our own tracing goes.
 
-    def refresh(self) -> None:
+    def is_at_top(self) -> bool:
+        """Whether nothing of ours is going on, but `track_states` perhaps."""
         root = self.root
-        self.quiet = self.top is root and not (root.trackers or root.loans or root.pending)
+        return self.top is root and not (root.loans or root.pending)
+
+    def refresh(self) -> None:
+        self.quiet = self.is_at_top() and not self.root.trackers
 
 
 thread = _Thread()

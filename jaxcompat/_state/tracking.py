@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from jax.tree_util import tree_flatten
 
+from jaxcompat._state.arrays import array_types
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Level, Slot, thread
 from jaxcompat._state.state import State
@@ -37,20 +39,18 @@ class TrackedStates:
         self._find_edits()
         return tuple(s for cell, s in self._states.items() if cell in self._written)
 
-    def _touch(self, cell: Cell, written: bool) -> None:
-        state = cell.owner()
-        if cell.is_static or state is None:
-            return
+    def _touch(self, cells: Sequence[Cell], written: bool) -> None:
+        for cell in itertools.filterfalse(self._states.__contains__, cells):
+            if not cell.is_static and (state := cell.owner()) is not None:
+                self._states[cell] = state
+                if not written and type(value := self._level.peek(cell)) not in array_types:
+                    self._unwritten[cell] = Slot(*tree_flatten(value))  # It may yet be edited.
         if written:
-            self._written.add(cell)
-            self._unwritten.pop(cell, None)
-        elif cell not in self._states:
-            self._unwritten[cell] = Slot(*tree_flatten(self._level.peek(cell)))
-        self._states.setdefault(cell, state)
+            self._written.update(cells)
 
     def _find_edits(self) -> None:
         for cell, first in self._unwritten.items():
-            if first.differs_from(self._level.peek(cell)):
+            if cell not in self._written and first.differs_from(self._level.peek(cell)):
                 self._written.add(cell)
 
 

@@ -31,7 +31,7 @@ from jaxcompat._tracing.program import Program
 Trace = Callable[..., Program]
 """Takes a function and its arguments."""
 
-_ORDERS = 2  # A rule often calls its own function, so there is no end to the rules inside rules.
+ORDERS = 2  # A rule often calls its own function, so there is no end to the rules inside rules.
 _READERS = {"value", "get_values", "split_key"}
 
 
@@ -83,7 +83,7 @@ def _trace_rule(eqn: Any, trace: Trace) -> _Rule:
     return _Rule(forward, trace(lambda f, x: f(x), pullback, [outs[i] for i in results]))
 
 
-def lift_rules(program: Program, trace: Trace, orders: int = _ORDERS) -> None:
+def lift_rules(program: Program, trace: Trace, orders: int = ORDERS) -> None:
     """Rebuild the program's jaxpr, if one of its rules reads a State."""
     rules: dict[int, _Rule] = {}
     eqns = [eqn for eqn in program.jaxpr.eqns if rule_kind(eqn)]
@@ -185,7 +185,7 @@ def _without_gradient(cell: Cell, leaf: Any) -> Any:
     return identity(leaf)
 
 
-def same_jaxprs(one: Any, other: Any, trace: Trace, orders: int = _ORDERS) -> bool:
+def same_jaxprs(one: Any, other: Any, trace: Trace, orders: int, for_good: bool) -> bool:
     """Whether the two compute the same, and so do their derivatives up to this order."""
 
     def same_rules(*eqns: Any) -> bool:
@@ -198,6 +198,6 @@ def same_jaxprs(one: Any, other: Any, trace: Trace, orders: int = _ORDERS) -> bo
         except Exception:
             return False
         pairs = zip(*rules, strict=True)
-        return all(same_jaxprs(a.jaxpr, b.jaxpr, trace, orders - 1) for a, b in pairs)
+        return all(same_jaxprs(a.jaxpr, b.jaxpr, trace, orders - 1, for_good) for a, b in pairs)
 
-    return same_jaxpr(one, other, same_rules)
+    return same_jaxpr(one, other, same_rules, for_good)

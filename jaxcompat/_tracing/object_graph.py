@@ -114,6 +114,10 @@ class ObjectGraph:
             self._expand(node, width, start)
         return self
 
+    @property
+    def is_complete(self) -> bool:
+        return not self._queue
+
     def matches(self, other: ObjectGraph) -> bool:
         """Whether both found the very same objects in the same places."""
         return self._layout() == other._layout()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -17,6 +17,7 @@ from jaxcompat._adapters.engine.leak_check import no_false_leaks
 from jaxcompat._adapters.engine.nested_jit import stage_jit
 from jaxcompat._adapters.engine.python_in_jaxprs import calls_python
 from jaxcompat._adapters.engine.running_traces import is_tracing
+from jaxcompat._adapters.engine.same_jaxpr import outline
 from jaxcompat._state import access
 from jaxcompat._state.arrays import ValueType, type_of
 from jaxcompat._state.cell import Cell
@@ -42,6 +43,8 @@ class Program:
     def __init__(self) -> None:
         self.nested: list[weakref.ref[Program]] = []  # The programs that its trace used.
         self.on_expiry: list[Callable[[], None]] = []
+        self.on_clear: set[Callable[[], None]] = set()  # These drop what equal programs share.
+        self.executables: dict[Hashable, Any] = {}  # For `jit`, by how it was called.
 
     def expire(self) -> None:
         """Drop it from every cache."""
@@ -52,6 +55,8 @@ class Program:
     def expire_with_nested(self) -> None:
         nested, self.nested = self.nested, []
         self.expire()
+        while self.on_clear:
+            self.on_clear.pop()()
         for reference in nested:
             if (program := reference()) is not None:
                 program.expire_with_nested()
@@ -59,6 +64,11 @@ class Program:
     @functools.cached_property
     def calls_python(self) -> bool:
         return calls_python(self.jaxpr)
+
+    @functools.cached_property
+    def outline(self) -> Hashable:
+        """First asked for when it is compiled, and so says which constants were built in."""
+        return outline(self.jaxpr)
 
     def misfit(self, peek: Callable[[Cell], Any]) -> Cell | None:
         """A state whose type, or a StaticState whose value, is not the one that was traced."""

@@ -17,7 +17,7 @@ from jaxcompat._state.frames import Frame, thread
 from jaxcompat._state.salt import unsalted_settings
 from jaxcompat._state.static_values import identity_key
 from jaxcompat._tracing.arguments import Arguments
-from jaxcompat._tracing.custom_rules import same_jaxprs
+from jaxcompat._tracing.custom_rules import ORDERS, same_jaxprs
 from jaxcompat._tracing.explain import Signature, explain_miss
 from jaxcompat._tracing.outputs import returned_state
 from jaxcompat._tracing.program import Program
@@ -36,8 +36,8 @@ class ProgramCache(WeakCache[Program]):
     and whether they still have the types that were traced.
     """
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, on_drop: Callable[[], None] | None = None) -> None:
+        super().__init__(on_drop)
         self._latest: WeakCache[Signature] = WeakCache()  # By function, to explain the next miss.
 
     def program(
@@ -96,7 +96,7 @@ class ProgramCache(WeakCache[Program]):
 
     def _keep(self, key: Hashable, program: Program, referents: list[object]) -> None:
         level = thread.top
-        referents = [*referents, cache_epoch(), *referents_of(program)]
+        referents = [*referents, cache_epoch(), *_referents_of(program)]
         if not program.is_reusable or any(referent is None for referent in referents):
             program.is_reusable = False
         elif not closes_over_tracer(program):
@@ -107,7 +107,7 @@ class ProgramCache(WeakCache[Program]):
             level.on_exit.append(program.expire)
 
 
-def referents_of(program: Program) -> list[object]:
+def _referents_of(program: Program) -> list[object]:
     """Its States, and the objects in its StaticStates. None stands for a State that has gone."""
     referents: list[object] = []
     for cell, (tree, _) in (*program.before.items(), *program.peeked.items()):
@@ -136,8 +136,7 @@ def _can_stand_for(old: Program, new: Program, peek: Peek) -> bool:
         ([*p.before.items()], [*p.written.items()], p.peeked, p.split, p.out_tree)
         for p in (old, new)
     ]
-    if outlines[0] != outlines[1]:
+    if outlines[0] != outlines[1] or old.outline != new.outline:
         return False
-    if is_tracing():
-        return same_jaxprs(old.jaxpr, new.jaxpr, rule_tracer(peek))
-    return same_jaxprs(old.jaxpr, new.jaxpr, rule_tracer(peek), orders=0)
+    orders = ORDERS if is_tracing() else 0
+    return same_jaxprs(old.jaxpr, new.jaxpr, rule_tracer(peek), orders, for_good=False)

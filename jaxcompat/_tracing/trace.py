@@ -78,6 +78,13 @@ def note_use(program: Program) -> None:
         frame.program.nested.append(weakref.ref(program))
 
 
+def peek_type(cell: Cell) -> Any:
+    """A value of the cell's type. The running trace depends on that type, and not on the value."""
+    if (frame := tracing_frame()) is not None:
+        frame.peeked.add(cell)
+    return thread.top.peek(cell)
+
+
 def roots_of(fun: object, call: Arguments) -> list[object]:
     roots = list(call.referents)
     identity_key(fun, roots)

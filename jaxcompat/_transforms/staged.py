@@ -16,10 +16,9 @@ import jax
 from jax.tree_util import tree_leaves
 
 from jaxcompat._adapters.engine.active_lanes import uses_first_lane
-from jaxcompat._adapters.engine.jit_quirks import safe_outputs
 from jaxcompat._adapters.engine.leak_check import no_false_leaks
 from jaxcompat._adapters.engine.python_in_jaxprs import has_effects
-from jaxcompat._adapters.engine.running_traces import staging_trace
+from jaxcompat._adapters.engine.running_traces import is_tracing, staging_trace
 from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
 from jaxcompat._state import access
 from jaxcompat._state.cell import Cell
@@ -27,6 +26,8 @@ from jaxcompat._tracing.failures import awaited
 from jaxcompat._tracing.program import Program, rules_may_run
 from jaxcompat._tracing.program_cache import ProgramCache
 from jaxcompat._tracing.weak_cache import WeakCache
+from jaxcompat._transforms.compilation import Compilation
+from jaxcompat._transforms.sharing import shared
 
 
 class Pure:
@@ -64,7 +65,7 @@ Runner = Callable[..., tuple[list[Any], Any]]
 PROGRAMS = ProgramCache()
 """By function, and gone with it, like JAX's own cache of loop bodies."""
 
-_COMPILED: WeakCache[Callable[..., Callable[..., Any]]] = WeakCache()
+_COMPILED: WeakCache[Callable[..., Compilation]] = WeakCache()
 _OPTION_SETS = 32  # How many lengths, policies and so on stay compiled for one body.
 
 
@@ -100,11 +101,10 @@ def run_staged(
     access.check_writable(written)
     values = {cell: access.read(cell) for program in programs for cell in program.before}
     values.update(promoted or {})
-    # Outside a jaxpr, `jit` is what keeps a second call from compiling again.
-    if staging_trace() is None:
-        run = awaited(_compiler(programs)(runner, options, sliced), programs)
-    else:
-        run = functools.partial(_run, programs, runner, options, sliced)
+    run: Callable[..., Any] = functools.partial(_run, programs, runner, options, sliced)
+    if staging_trace() is None:  # Outside a jaxpr, `jit` keeps a second call from compiling again.
+        compilation = _compiler(programs)(runner, options, sliced, is_tracing())
+        run = awaited(functools.partial(compilation.call_with, run, compilation.jitted), programs)
     # `jit` keeps what it is given of a StaticState, which may hold a model. A read needs none.
     first = [values[cell].strong() if cell.is_static else values[cell] for cell in carried]
     constants = [None if cell.is_static else values[cell] for cell in read]
@@ -143,7 +143,7 @@ def _run(
             vars(function).clear()
 
 
-def _compiler(programs: Sequence[Program]) -> Callable[..., Callable[..., Any]]:
+def _compiler(programs: Sequence[Program]) -> Callable[..., Compilation]:
     key = tuple(map(id, programs))
     for compiler in _COMPILED.get(key):
         return compiler
@@ -151,13 +151,11 @@ def _compiler(programs: Sequence[Program]) -> Callable[..., Callable[..., Any]]:
 
     @functools.lru_cache(_OPTION_SETS)
     def compile_runner(
-        runner: Runner, options: Hashable, sliced: tuple[Cell, ...]
-    ) -> Callable[..., Any]:
-        def run(*args: Any) -> Any:
-            return safe_outputs(_run(proxies, runner, options, sliced, *args), args)
-
-        run.__name__ = runner.__name__.lstrip("_")
-        return jax.jit(run)
+        runner: Runner, options: Hashable, sliced: tuple[Cell, ...], is_transformed: bool
+    ) -> Compilation:
+        groups = (*_roles(proxies, sliced), sliced)
+        make = functools.partial(Compilation, runner.__name__.lstrip("_"))
+        return shared(proxies, groups, (runner, options), make, is_transformed=is_transformed)
 
     _COMPILED.add(key, compile_runner, programs)
     return compile_runner

@@ -18,6 +18,11 @@ def rule_kind(eqn: Any) -> str | None:
     return _RULE_KINDS.get(eqn.primitive.name)
 
 
+def rule_is_traced_once(eqn: Any) -> bool:
+    """Whether JAX keeps the first trace of this call's rule. Any other may be run again, later."""
+    return rule_kind(eqn) == "jvp" and not eqn.params["symbolic_zeros"]
+
+
 def closed_over(eqn: Any) -> int:
     """How many of such a call's first operands its function closed over."""
     count: int = eqn.params["num_consts"]

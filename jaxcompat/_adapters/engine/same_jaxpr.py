@@ -3,33 +3,57 @@
 from __future__ import annotations
 
 import dataclasses
+import dis
 import functools
-from collections.abc import Callable, Sequence
-from types import FunctionType, MethodType
+from collections.abc import Callable, Hashable, Sequence
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxcompat._adapters.core.types import Literal, Tracer
-from jaxcompat._adapters.engine.python_in_jaxprs import is_function, rule_kind
+from jaxcompat._adapters.engine.avals import is_reference
+from jaxcompat._adapters.engine.python_in_jaxprs import every_equation, is_function, rule_kind
 from jaxcompat._adapters.engine.random_keys import is_key
-from jaxcompat._adapters.ir.reading import closed, is_jaxpr
+from jaxcompat._adapters.ir.reading import closed, is_jaxpr, members
 
 SameRules = Callable[[Any, Any], bool]
 """Compares the custom derivatives of two equations, which only tracing them can do."""
 
 
-def same_jaxpr(one: Any, other: Any, same_rules: SameRules) -> bool:
+def same_jaxpr(one: Any, other: Any, same_rules: SameRules, for_good: bool) -> bool:
+    """`for_good` means that it must stay so, whatever the closures of callbacks are set to."""
     try:
-        return _Comparison(same_rules).values(one, other)
-    except (RecursionError, TypeError, ValueError):
+        return _Comparison(same_rules, for_good).values(one, other)
+    except (RuntimeError, TypeError, ValueError):
         return False
 
 
+def constants(jaxpr: Any) -> list[Any]:
+    """The arrays that are built into a jaxpr, at any depth."""
+    found = list(jaxpr.consts)
+    for eqn in every_equation(jaxpr):
+        found += [atom.val for atom in eqn.invars if isinstance(atom, Literal)]
+        for member in (m for value in eqn.params.values() for m in members(value)):
+            found += closed(member).consts if is_jaxpr(member) else [member]
+    return [x for x in found if hasattr(x, "__array__") and hasattr(x, "dtype")]
+
+
+def outline(jaxpr: Any) -> Hashable:
+    """A key that equal jaxprs share. It records NumPy constants, which may later be edited."""
+    on_host = (x for x in constants(jaxpr) if not isinstance(x, (jax.Array, np.generic, type)))
+    contents = tuple(hash(np.asarray(x).tobytes()) for x in on_host if not _is_reference(x))
+    return tuple(eqn.primitive for eqn in jaxpr.eqns), tuple(jaxpr.in_avals), contents
+
+
+def _is_reference(x: Any) -> bool:
+    return is_reference(getattr(x, "aval", None))
+
+
 class _Comparison:
-    def __init__(self, same_rules: SameRules) -> None:
-        self._same_rules = same_rules
+    def __init__(self, same_rules: SameRules, for_good: bool) -> None:
+        self._same_rules, self._for_good = same_rules, for_good
 
     def each(self, ones: Sequence[Any], others: Sequence[Any], by_value: bool = True) -> bool:
         return len(ones) == len(others) and all(
@@ -40,7 +64,7 @@ class _Comparison:
         """Without `by_value` a callback holds them, and equal containers are still two."""
         if a is b:
             return True
-        if type(a) is not type(b) or isinstance(a, Tracer):
+        if type(a) is not type(b) or isinstance(a, Tracer) or _is_reference(a):
             return False
         if is_jaxpr(a):
             return self._jaxprs(closed(a), closed(b))
@@ -67,8 +91,14 @@ class _Comparison:
         if isinstance(a, functools.partial):
             one, other = ([f.func, *f.args, *f.keywords.items()] for f in (a, b))
             return self.each(one, other, by_value=False)
+        if a.__code__ is not b.__code__ or a.__globals__ is not b.__globals__:
+            return False
         is_jaxs = a.__globals__.get("__name__", "").startswith("jax.")
-        return a.__code__ is b.__code__ and self.each(_captured(a), _captured(b), is_jaxs)
+        if not is_jaxs and (self._for_good or _sets_its_closure(a.__code__)):
+            cells = zip(a.__closure__ or (), b.__closure__ or (), strict=True)
+            if any(one is not other for one, other in cells):
+                return False
+        return self.each(_captured(a), _captured(b), is_jaxs)
 
     def _jaxprs(self, a: Any, b: Any) -> bool:
         twins: dict[int, Any] = {}
@@ -105,6 +135,12 @@ class _Comparison:
             return self.values(dict(a.params), dict(b.params))
         one, other = ({k: v for k, v in e.params.items() if not is_function(v)} for e in (a, b))
         return self.values(one, other) and self._same_rules(a, b)
+
+
+def _sets_its_closure(code: CodeType) -> bool:
+    stored = {x.argval for x in dis.get_instructions(code) if x.opname == "STORE_DEREF"}
+    inner = (x for x in code.co_consts if isinstance(x, CodeType))
+    return not stored.isdisjoint(code.co_freevars) or any(map(_sets_its_closure, inner))
 
 
 def _captured(function: FunctionType) -> list[Any]:

@@ -30,7 +30,7 @@ class Plan(NamedTuple):
         executable = self.executable
         values = list(map(thread.top.peek, executable.cells))
         args, kwargs = self.call.traced(self.call.arrays)
-        method = getattr(executable.jitted, name)
+        method = getattr(executable.compilation.jitted, name)
         return executable.call_with(self.program, method, *values, *args, **kwargs)
 
 

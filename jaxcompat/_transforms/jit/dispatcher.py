@@ -20,10 +20,10 @@ from jaxcompat._tracing.arguments import Arguments
 from jaxcompat._tracing.direct import Writes, transact
 from jaxcompat._tracing.failures import came_from_callback
 from jaxcompat._tracing.program import Program, rules_may_run
-from jaxcompat._tracing.program_cache import ProgramCache, closes_over_tracer, referents_of
-from jaxcompat._tracing.weak_cache import WeakCache
+from jaxcompat._tracing.program_cache import ProgramCache, closes_over_tracer
+from jaxcompat._transforms.compilation import Miss
 from jaxcompat._transforms.jit.ahead_of_time import Lowered, Plan, Staged
-from jaxcompat._transforms.jit.executable import Executable, JitOptions, Miss, layout_of
+from jaxcompat._transforms.jit.executable import Executable, JitOptions
 from jaxcompat._transforms.jit.routes import Routes
 
 
@@ -34,8 +34,7 @@ class Dispatcher:
         self._fun = fun
         self._options = options
         self.routes = Routes(options.static)
-        self._programs = ProgramCache()
-        self._executables: WeakCache[Executable] = WeakCache(on_drop=self.routes.clear)
+        self._programs = ProgramCache(on_drop=self.routes.clear)
 
     @entry_point
     def call(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -43,18 +42,6 @@ class Dispatcher:
         if jit_is_disabled():
             writes = Writes(may_return_models=True)
             return transact(writes, self._fun, *call.whole(as_arrays(call.arrays)))
-        arrays, named = call.traced(call.arrays)
-        at_top = thread.quiet and not is_tracing()
-        for executable in self.routes.by_signature.get(call.key, ()) if at_top else ():
-            if executable.is_current():
-                try:
-                    out = executable.call(arrays, named)
-                except MISSES as error:
-                    note_miss(executable, error)
-                    break
-                self.routes.learn(args, kwargs, call, executable)
-                return out
-
         program = self._programs.program(self._fun, call, "jit")
         written = list(program.written)
         access.check_writable(written)
@@ -65,9 +52,11 @@ class Dispatcher:
                 by_cell, out = program.apply(current, call.arrays, self._options.name)
             new = list(by_cell.values())
         else:
-            executable, is_kept = self._executable(program, call)
-            if at_top and is_kept:
+            executable = self._executable(program, call, is_tracing())
+            at_top = thread.is_at_top() and not is_tracing()
+            if at_top and program.is_reusable and not closes_over_tracer(program):
                 self.routes.learn(args, kwargs, call, executable)
+            arrays, named = call.traced(call.arrays)
             values = [current[cell] for cell in executable.cells]
             try:
                 with no_false_leaks(program.jaxpr.effects), rules_may_run([program]):
@@ -90,40 +79,31 @@ class Dispatcher:
         except FloatingPointError as error:
             raise error from None
 
-    def _executable(self, program: Program, call: Arguments) -> tuple[Executable, bool]:
-        """The executable for a program, and whether it is in the cache."""
+    def _executable(self, program: Program, call: Arguments, is_transformed: bool) -> Executable:
         options = self._options
         if thread.top is not thread.root or is_tracing():
             # The transform around this call may still need the old values, or may yet fail.
             options = options._replace(donate_states=False)
-        if closes_over_tracer(program) or not program.is_reusable:
-            return Executable(self._fun, program, call, options), False
-        key = call.fixed, call.arity, layout_of(program), options.donate_states
-        executable = next(iter(self._executables.get(key)), None)
-        if executable is None:
-            executable = Executable(self._fun, program, call, options)
-            referents = [*call.referents, *referents_of(program)]
-            executable.drop = self._executables.add(key, executable, referents)
-        # Its `jax.jit` is about to hold a copy of the program, and must not outlast it.
-        if executable.drop not in program.on_expiry:
-            program.on_expiry.append(executable.drop)
-        executable.reach = program.reach
-        return executable, True
+        key = options.donate_states, is_transformed
+        if key not in program.executables:
+            program.executables[key] = Executable(self._fun, program, call, options, is_transformed)
+        executable: Executable = program.executables[key]
+        return executable
 
     @entry_point
     def trace(self, /, *args: Any, **kwargs: Any) -> Staged:
         check_can_trace()
-        return Staged(self._plan(args, kwargs))
+        return Staged(self._plan(args, kwargs, is_transformed=True))  # Its jaxpr may be.
 
     @entry_point
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
-        plan = self._plan(args, kwargs)
+        plan = self._plan(args, kwargs, is_tracing())
         return Lowered(plan, plan.stage("lower"))
 
-    def _plan(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Plan:
+    def _plan(self, args: Sequence[Any], kwargs: dict[str, Any], is_transformed: bool) -> Plan:
         call = Arguments(args, kwargs, self._options.static)
         program = self._programs.program(self._fun, call, "jit")
-        return Plan(self.call, call, program, self._executable(program, call)[0])
+        return Plan(self.call, call, program, self._executable(program, call, is_transformed))
 
     @entry_point
     def eval_shape(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -133,7 +113,6 @@ class Dispatcher:
 
     def clear_cache(self) -> None:
         self._programs.clear()
-        self._executables.clear()
 
 
 MISSES = (Miss, TypeError, OverflowError, FloatingPointError)
@@ -144,4 +123,4 @@ def note_miss(executable: Executable, error: Exception) -> None:
     """Raise the error again if the call got as far as running: it must not run twice."""
     if came_from_callback(error):
         raise error
-    forget_failed_call(executable.jitted)
+    forget_failed_call(executable.compilation.jitted)

@@ -1,38 +1,33 @@
-"""The `jax.jit` under a jitted function, for one set of States.
+"""A jitted function's program, bound to its States.
 
 A warm call never computes a cache key in Python. It gathers the values of the States that the
 function touched last time and calls `jax.jit`, whose own cache checks every tree, type and
-setting in C++. If that cache misses, JAX calls our function to trace it, and the function raises
-`Miss`: only then is the program looked up or traced.
+setting in C++. If that cache misses the call raises `Miss`: only then is a program looked up.
 """
 
 from __future__ import annotations
 
 import functools
 import os
-import threading
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import CodeType
 from typing import Any, NamedTuple
 
-import jax
-from jax.tree_util import tree_leaves
+from jax.tree_util import tree_flatten, tree_leaves, tree_structure
 
-from jaxcompat._adapters.engine.jit_quirks import safe_outputs
 from jaxcompat._errors import InvalidValueError, JaxCompatError
 from jaxcompat._state.arrays import ValueType, type_of
 from jaxcompat._state.cell import PACKAGE, UNSET, Cell
+from jaxcompat._state.frames import thread
 from jaxcompat._state.walking import Opaque
 from jaxcompat._tracing.arguments import Arguments, Selection
 from jaxcompat._tracing.failures import awaited
 from jaxcompat._tracing.new_models import Template
 from jaxcompat._tracing.program import Program
+from jaxcompat._transforms.compilation import Compilation
 from jaxcompat._transforms.jit.donation import donating
 from jaxcompat._transforms.jit.parameter_names import signature_for
-
-
-class Miss(Exception):
-    """`jax.jit` has not seen this signature."""
+from jaxcompat._transforms.sharing import shared
 
 
 class JitOptions(NamedTuple):
@@ -48,63 +43,47 @@ class JitOptions(NamedTuple):
         return not (self.others or self.donated.numbers or self.donated.names)
 
 
-class _Handed(threading.local):
-    """The program that one executable may trace, during one call in this thread."""
-
-    pair: tuple[object, Program] | None = None
-
-
-_handed = _Handed()
-
-
-def layout_of(program: Program) -> Hashable:
-    """Programs with one layout can share an executable."""
-    statics = tuple(tree for cell, (tree, _) in program.before.items() if cell.is_static)
-    peeked = frozenset((cell, tree, *avals) for cell, (tree, avals) in program.peeked.items())
-    cells = tuple(program.before), tuple(program.written), statics, peeked
-    return cells, program.reach.signature, program.calls_python, program.new_models
-
-
 class Executable(Opaque):
     """`run(*values, *args, **kwargs)` takes a value for each of `cells`, the written ones first."""
 
     __slots__ = (
         "call",
         "cells",
+        "compilation",
         "donated",
-        "drop",
         "guards",
-        "jitted",
         "reach",
         "run",
-        "ticket",
+        "touched",
         "written",
     )
-    drop: Callable[[], None]  # Takes it out of its cache.
 
     def __init__(
-        self, fun: Callable[..., Any], program: Program, call: Arguments, options: JitOptions
+        self,
+        fun: Callable[..., Any],
+        program: Program,
+        call: Arguments,
+        options: JitOptions,
+        is_transformed: bool,
     ) -> None:
-        self.written = list(program.written)
+        self.touched, self.written = list(program.before), list(program.written)
         read = [c for c in program.before if c not in program.written and not c.is_static]
         cells = self.cells = self.written + read
         self.reach = program.reach
         self.guards = _guards(program)
-        ticket = self.ticket = object()
-
-        def pure(*args: Any, **kwargs: Any) -> Any:
-            if _handed.pair is None or _handed.pair[0] is not ticket:
-                raise Miss
-            program = _handed.pair[1]
-            values = {**dict.fromkeys(program.before), **dict(zip(cells, args, strict=False))}
-            results, out = program.apply(values, tree_leaves((args[len(cells) :], kwargs)))
-            return safe_outputs((list(results.values()), out), (args, kwargs))
-
-        pure.__name__ = pure.__qualname__ = options.name
-        vars(pure)["__signature__"] = signature_for(fun, call, cells)
         donated = self.donated = len(self.written) if options.donate_states else 0
-        self.jitted = jax.jit(pure, **_jax_options(call, options, len(cells), donated))
-        self.run = awaited(donating(self.jitted, donated), [program])
+        signature = signature_for(fun, call, cells)
+        theirs = _jax_options(call, options, len(cells), donated)
+        leaves, tree = tree_flatten(theirs)
+        arguments = tree_structure(call.traced(call.arrays))
+        self.compilation = shared(
+            [program],
+            [cells],
+            (options.name, tuple(signature.parameters), arguments, tree, tuple(leaves)),
+            lambda: Compilation(options.name, signature, **theirs),
+            is_transformed=is_transformed,
+        )
+        self.run = awaited(donating(self.compilation.jitted, donated), [program])
         self.call = _caller(self.run, cells, len(self.written), program.new_models)
         """Takes `(args, kwargs)`. It reads the cells, runs, and writes them."""
 
@@ -112,16 +91,25 @@ class Executable(Opaque):
         """Whether all that `jax.jit` cannot check is as it was traced."""
         return bool(self.reach.check()) and all(guard() for guard in self.guards)
 
+    def tracked_call(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """`call`, under `track_states`."""
+        thread.root.notify(self.touched, written=False)
+        out = self.call(args, kwargs)
+        thread.root.notify(self.written, written=True)
+        return out
+
     def call_with(
         self, program: Program, method: Callable[..., Any], /, *args: Any, **kwargs: Any
     ) -> Any:
         """Call `run` or `jitted.lower`, with a program to trace should JAX ask for one."""
-        previous = _handed.pair
-        try:
-            _handed.pair = self.ticket, program
-            return method(*args, **kwargs)
-        finally:
-            _handed.pair = previous
+        cells = self.cells
+
+        def body(*args: Any, **kwargs: Any) -> Any:
+            values = {**dict.fromkeys(program.before), **dict(zip(cells, args, strict=False))}
+            results, out = program.apply(values, tree_leaves((args[len(cells) :], kwargs)))
+            return list(results.values()), out
+
+        return self.compilation.call_with(body, method, *args, **kwargs)
 
 
 def _guards(program: Program) -> list[Callable[[], bool]]:

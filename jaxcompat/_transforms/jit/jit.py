@@ -92,14 +92,15 @@ def _jitted(fun: Callable[..., Any], options: JitOptions) -> Any:
     @functools.wraps(fun, updated=())
     def jitted(*args: Any, **kwargs: Any) -> Any:
         # This is the whole cost of a warm call, so it is written out, with few calls.
-        split, table, _ = routes.quick
+        split, table = routes.quick
+        quiet = thread.quiet
         try:
             if split is None:
                 key, arrays, named = None, args, kwargs
             else:
                 key, arrays, named = split(args, kwargs)
-            candidates = table[key] if thread.quiet and not is_tracing() else ()
-        except (LookupError, TypeError):
+            candidates = table[key] if (quiet or thread.is_at_top()) and not is_tracing() else ()
+        except (LookupError, TypeError, ValueError):
             candidates = ()
         for executable in candidates:
             for guard in executable.guards:
@@ -108,7 +109,9 @@ def _jitted(fun: Callable[..., Any], options: JitOptions) -> Any:
             else:
                 if executable.reach.check():
                     try:
-                        return executable.call(arrays, named)
+                        if quiet:
+                            return executable.call(arrays, named)
+                        return executable.tracked_call(arrays, named)
                     except MISSES as error:
                         note_miss(executable, error)
                         break

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from types import MethodType
-from typing import Any
+from typing import Any, NamedTuple
 
-from jaxcompat._state.static_values import value_key
+from jax.tree_util import tree_flatten, tree_leaves
+
+from jaxcompat._state.static_values import identity_key, value_key
 from jaxcompat._tracing.arguments import Arguments, Selection
 from jaxcompat._transforms.jit.executable import Executable
 
@@ -15,47 +17,62 @@ Split = Callable[[Any, dict[str, Any]], tuple[Hashable, Any, dict[str, Any]]]
 
 Table = dict[Hashable, list[Executable]]
 
-_MOST_SWAPS = 4
+_MOST_SWAPS = 3
+_STEADY = 8  # How many calls in a row earn an executable its place again.
+
+
+class _Pattern(NamedTuple):
+    """What the key of a call is made of, beside its static arguments."""
+
+    whole: tuple[int | str, ...] = ()  # The arguments that are models.
+    nested: tuple[tuple[int | str, tuple[int, ...]], ...] = ()  # Which leaves of others are.
+    has_methods: bool = False
+    by_type: bool = False  # Whether the shapes and dtypes of the arrays are in the key.
 
 
 class Routes:
     """Maps a call's models and static values to the executables that served them last.
 
-    That is only a guess, which `jax.jit` then checks. It is emptied whenever a cache entry goes.
+    That is only a guess, which `jax.jit` then checks. A wrong guess is dear, so where calls
+    alternate between programs the key is made finer, and failing that no guess is made. It is
+    emptied whenever a program leaves the cache.
     """
 
     def __init__(self, static: Selection) -> None:
         self._static = static
+        self._pattern: _Pattern | None = None
+        self._by_type = False
         self._swaps: dict[Hashable, int] = {}
+        self._streaks: dict[Hashable, tuple[Executable, int]] = {}
         # One attribute, so that another thread never pairs a splitter with the wrong table.
-        self.quick: tuple[Split | None, Table, tuple[int | str, ...]] = None, {}, ()
-        self.by_signature: Table = {}
+        self.quick: tuple[Split | None, Table] = None, {}
 
     def clear(self) -> None:
         self.quick[1].clear()
-        self.by_signature.clear()
         self._swaps.clear()
+        self._streaks.clear()
 
     def learn(
         self, args: Sequence[Any], kwargs: dict[str, Any], call: Arguments, executable: Executable
     ) -> None:
         """Lead calls like this one to this executable."""
-        _put_first(self.by_signature, call.key, executable)
-        given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
-        objects = {id(obj) for obj in call.objects.values() if not isinstance(obj, MethodType)}
-        references = tuple(at for at, arg in given if id(arg) in objects and at not in call.statics)
-        if len(references) != len(call.objects):  # One is inside a pytree, out of quick reach.
-            return
-        _, table, known = self.quick
-        split, table = _splitter(self._static, references), table if references == known else {}
-        self.quick = split, table, references
-        key = None if split is None else split(args, kwargs)[0]
-        # Signatures that touch different States would keep missing each other's executable.
+        pattern = _pattern_of(args, kwargs, call)._replace(by_type=self._by_type)
+        split = _splitter(self._static, pattern)
+        if pattern != self._pattern:
+            self.clear()
+            self._pattern, self.quick = pattern, (split, {})
+        (_, table), key = self.quick, None if split is None else split(args, kwargs)[0]
         swaps = self._swaps.get(key, 0)
         if swaps < _MOST_SWAPS:
             self._swaps[key] = swaps + _put_first(table, key, executable)
+        elif not self._by_type:
+            self._by_type = True
         else:
+            last, length = self._streaks.get(key, (None, 0))
+            self._streaks[key] = executable, length + 1 if last is executable else 0
             table.pop(key, None)
+            if last is executable and length >= _STEADY:
+                self._swaps[key] = _MOST_SWAPS - 1
 
 
 def _put_first(table: Table, key: Hashable, first: Executable) -> bool:
@@ -66,28 +83,57 @@ def _put_first(table: Table, key: Hashable, first: Executable) -> bool:
     return len(kept) < len(others)
 
 
-def _splitter(static: Selection, references: tuple[int | str, ...]) -> Split | None:
+def _pattern_of(args: Sequence[Any], kwargs: dict[str, Any], call: Arguments) -> _Pattern:
+    objects = set(map(id, call.objects.values()))
+    given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
+    whole, nested = [], []
+    for at, arg in given if objects else ():
+        if at in call.statics:
+            continue
+        if id(arg) in objects:
+            whole.append(at)
+        elif places := [i for i, leaf in enumerate(tree_leaves(arg)) if id(leaf) in objects]:
+            nested.append((at, tuple(places)))
+    has_methods = any(isinstance(obj, MethodType) for obj in call.objects.values())
+    return _Pattern(tuple(whole), tuple(nested), has_methods)
+
+
+def _splitter(static: Selection, pattern: _Pattern) -> Split | None:
     if not static.numbers and not static.names:
-        if not references:
+        if pattern == _Pattern():
             return None
-        if references == (0,):  # A method, or a model and then arrays.
+        if pattern == _Pattern(whole=(0,)):  # A method, or a model and then arrays.
             return lambda args, kwargs: (id(args[0]), (None,) + args[1:], kwargs)
+    (whole, nested, has_methods, by_type), numbers = pattern, static.numbers
     names = sorted(static.names)
+    identify: Callable[[object], Hashable] = (lambda x: identity_key(x, [])) if has_methods else id
 
     def split(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        key: list[Hashable] = []
-        args, kwargs = list(args), dict(kwargs)
-        for at in references:
-            holder: Any = kwargs if isinstance(at, str) else args
-            key.append(id(holder[at]))
+        key: list[object] = []
+        args, kwargs = [*args], {**kwargs}
+        for at in whole:
+            holder: Any = kwargs if type(at) is str else args
+            key.append(identify(holder[at]))
             holder[at] = None
-        for i in static.numbers:
+        for at, places in nested:
+            holder = kwargs if type(at) is str else args
+            tree: Any
+            leaves, tree = tree_flatten(holder[at])
+            key.append(tree)
+            for place in places:
+                key.append(identify(leaves[place]))
+                leaves[place] = None
+            holder[at] = tree.unflatten(leaves)
+        for i in numbers:
             if i < len(args):
                 key += i, value_key(args[i], [])
                 args[i] = None
         for name in names:
             if name in kwargs:
                 key += name, value_key(kwargs.pop(name), [])
+        if by_type:
+            for leaf in tree_leaves((args, kwargs)):
+                key.append((leaf.shape, leaf.dtype) if hasattr(leaf, "dtype") else type(leaf))
         return tuple(key), args, kwargs
 
     return split

@@ -21,6 +21,7 @@ from jaxcompat._state.collect import cells_of
 from jaxcompat._state.frames import Frame
 from jaxcompat._tracing.arguments import check_function, checked_count, name_of
 from jaxcompat._tracing.direct import Writes, transaction
+from jaxcompat._tracing.trace import peek_type
 from jaxcompat._transforms.loops.blocks import Blocks, Step
 from jaxcompat._transforms.loops.body import rows_of, state_rows, trace_body
 from jaxcompat._transforms.loops.progress import ProgressBar, check_pbar
@@ -103,12 +104,13 @@ def _loop(
 ) -> Any:
     check_function(f, transform)
     check_pbar(options.pbar)
-    stacked = {cell: access.read(cell) for cell in cells_of(in_states, "in_states")}
-    rows, length = state_rows(stacked, xs, options.length, transform)
+    cells = cells_of(in_states, "in_states")
+    rows, length = state_rows({c: peek_type(c) for c in cells}, xs, options.length, transform)
     x, length = rows_of(xs, None if tree_leaves(xs) else length, transform)
     if jit_is_disabled() and length and options.pbar is None:
         step = f if options.has_carry else lambda _, x: (None, f(*x))
         order = range(length)[:: -1 if options.reverse else 1]
+        stacked = {cell: access.read(cell) for cell in cells}
         return transaction(_python_scan, step, init, as_arrays(xs), stacked, order)
 
     def carry_of(out: Any) -> Any:
@@ -123,13 +125,13 @@ def _loop(
 
     arguments = lambda carry: (carry, x) if options.has_carry else x
     body = trace_body(transform, f, init, arguments, carry_of, rows)
-    sliced = tuple(cell for cell in stacked if cell in body.program.before)
+    sliced = tuple(cell for cell in cells if cell in body.program.before)
     return run_staged(
         _scan,
         [body.program],
         options._replace(length=length, unroll_type=type(options.unroll)),
         body.init,
-        ([stacked[cell] for cell in sliced], xs),
+        (access.read_all(sliced), xs),
         promoted=body.promoted,
         sliced=sliced,
         has_bar=options.pbar is not None,
