@@ -96,9 +96,10 @@ def typecheck(session: nox.Session) -> None:
 
 @nox.session(python=NEWEST.python, allow_parallel=True)
 def package(session: nox.Session) -> None:
-    """Run the tests that build environments: the wheel, a git URL, a downstream noxfile."""
+    """Run the tests that need more installed: the wheel, type checkers, diffrax and orbax."""
     install.for_tests(session, NEWEST)
-    session.install("nox", "uv")
+    session.install("nox", "uv", "mypy", "pyright[nodejs]")
+    session.install(f"jax=={NEWEST.jax}", "diffrax", "orbax-checkpoint")
     session.run("python", "-m", "pytest", "-q", "-m", "installs", *session.posargs)
 
 

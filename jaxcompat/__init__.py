@@ -1,6 +1,6 @@
 """One API for state, tracing and JAX internals, on every JAX release since 0.4.25."""
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 # First, so that a JAX that is too old gets a clear error.
 from jaxcompat._adapters.versions import jax_version
@@ -21,7 +21,7 @@ from jaxcompat._state.random_state import RandomState
 from jaxcompat._state.state import State, StaticState
 from jaxcompat._state.tracking import TrackedStates, track_states
 
-if _TYPE_CHECKING:
+if TYPE_CHECKING:
     from jaxcompat import core, ir, legacy, rules, sharding, util
     from jaxcompat._adapters.core.runtime import JaxRuntimeError, enable_x64, get_backend
     from jaxcompat._adapters.rules.pure_callback import pure_callback
