@@ -1,4 +1,4 @@
-"""Time `jaxcompat check` after start-up, on three kinds of input at three sizes.
+"""Measure the CPU time of `jaxcompat check`: its start, and four kinds of work at three sizes.
 
 python benchmarks/scanner.py
 """
@@ -6,7 +6,11 @@ python benchmarks/scanner.py
 import contextlib
 import io
 import platform
+import re
+import resource
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -15,7 +19,7 @@ import jax
 
 from jaxcompat_cli.main import main
 
-SIZES = (50_000, 100_000, 200_000)
+SIZES = (25_000, 50_000, 100_000)
 REPEATS = 3
 
 # Ten lines with a guard, four uses of JAX and one name that went away.
@@ -56,25 +60,41 @@ def dense_file(folder: Path, lines: int) -> int:
     return dense_files(folder, lines, each=lines)
 
 
-def seconds(folder: Path) -> float:
+def seconds(folder: Path, options: list[str]) -> float:
     with (
-        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO())),
         contextlib.redirect_stderr(io.StringIO()) as err,
     ):
-        start = time.perf_counter()
-        status = main(["check", str(folder)])
-        elapsed = time.perf_counter() - start
-    if status != 1 or err.getvalue():
+        start = time.process_time()
+        status = main(["check", str(folder), *options])
+        elapsed = time.process_time() - start
+    if status != 1 or re.search("not (checked|fixed)", err.getvalue()):
         raise SystemExit(f"Expected findings and no skipped file: {status}, {err.getvalue()}")
     return elapsed
 
 
+def start_up() -> float:
+    """A new process that checks one line."""
+
+    def spent() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "m.py").write_text("import jax")
+        command = [sys.executable, "-m", "jaxcompat_cli", "check", folder]
+        before = spent()
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+        return spent() - before
+
+
 if __name__ == "__main__":
     print(f"Python {platform.python_version()}, JAX {jax.__version__}; the median of {REPEATS}")
-    for make in real_code, dense_files, dense_file:
+    print(f"start-up {statistics.median(start_up() for _ in range(REPEATS)):.2f} s")
+    for make, *options in [real_code], [dense_files], [dense_file], [dense_file, "--diff"]:
         for size in SIZES:
             with tempfile.TemporaryDirectory() as folder:
                 lines = make(Path(folder), size)
-                median = statistics.median(seconds(Path(folder)) for _ in range(REPEATS))
-            rate = median / lines * 1e6
-            print(f"{make.__name__:<12}{lines:>8,} lines {median:6.2f} s {rate:5.1f} µs a line")
+                median = statistics.median(seconds(Path(folder), options) for _ in range(REPEATS))
+            label, rate = " ".join([make.__name__, *options]), median / lines * 1e6
+            print(f"{label:<18}{lines:>8,} lines {median:6.2f} s {rate:5.1f} µs a line")
