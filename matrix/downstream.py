@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 ROOT = Path(__file__).parents[1]
 JAX = RELEASES["0.12.1"]
 
+OLD = ROOT / "matrix" / "old_libraries"
+OLD_PACKAGES = """blackjax chex diffrax distrax equinox flax haiku jaxopt jaxtyping jmp lineax
+    numpyro optax optimistix tensorflow_probability"""
+
 SCATTER = """
 import e3nn_jax, jax.numpy as jnp
 x = jnp.array([1.0, 3.0, 10.0])
@@ -42,10 +46,10 @@ class Scratch:
     def uv(self, *arguments: str | Path) -> None:
         self.session.run("uv", "-q", *arguments, external=True)
 
-    def fetch(self, requirement: str) -> Path:
+    def fetch(self, requirement: str, *, is_file: bool = False) -> Path:
         """Copied and not linked, so that nothing done to the files can reach uv's cache."""
-        target = self.folder / requirement.partition("==")[0]
-        options = ["--no-deps", "--link-mode", "copy", "--target", target]
+        target = self.folder / Path(requirement).name.partition("==")[0]
+        options = ["--no-deps", "--link-mode", "copy", "--target", target, *["-r"] * is_file]
         self.uv("pip", "install", "-p", self.env, *options, requirement)
         return target
 
@@ -54,11 +58,14 @@ class Scratch:
         command = [self.env / "bin" / "python", "-B", *arguments]
         return subprocess.run(command, env=env, cwd=self.folder, capture_output=True, text=True)
 
-    def missing(self, path: Path, *options: str) -> list[dict[str, Any]]:
-        done = self.python("-m", "jaxcompat", "check", path, "--format", "json", *options)
+    def findings(self, *arguments: str | Path) -> list[dict[str, Any]]:
+        done = self.python("-m", "jaxcompat", "check", "--format", "json", *arguments)
         if done.returncode not in (0, 1) or "skipped" in (result := json.loads(done.stdout)):
-            self.session.error(f"check did not read all of {path}:\n{done.stderr}")
-        return [finding for finding in result["findings"] if finding["problem"] == "missing"]
+            self.session.error(f"check did not read all of {arguments[0]}:\n{done.stderr}")
+        return result["findings"]
+
+    def missing(self, path: Path, *options: str) -> list[dict[str, Any]]:
+        return [found for found in self.findings(path, *options) if found["problem"] == "missing"]
 
     def show(self, holds: object, claim: str, evidence: object) -> None:
         if not holds:
@@ -73,6 +80,7 @@ def run(session: nox.Session) -> None:
     _brainstate(scratch)
     for requirement in "optimistix==0.1.0", "blackjax==1.7.1":
         _no_false_report(scratch, requirement)
+    _old_libraries(scratch)
 
 
 def _mend(scratch: Scratch, requirement: str, name: str, program: str, expected: str) -> None:
@@ -117,3 +125,14 @@ def _no_false_report(scratch: Scratch, requirement: str) -> None:
     false = [name for name in names if scratch.python("-c", resolve, name).returncode == 0]
     claim = f"{requirement} gets no false report of a missing name (true ones: {names or 'none'})"
     scratch.show(not false, claim, false)
+
+
+def _old_libraries(scratch: Scratch) -> None:
+    folder = scratch.fetch(str(OLD / "requirements.txt"), is_file=True)
+    arguments = [*(folder / name for name in OLD_PACKAGES.split()), "--jax", JAX.jax]
+    before, after = len(scratch.findings(*arguments)), len(scratch.findings(*arguments, "--fix"))
+    claim = f"in libraries of 2024, --fix leaves {after} of {before} findings"
+    scratch.show(after <= before / 4, claim, "That is over a quarter.")
+    for job in "blackjax", "chex", "tfp":
+        done = scratch.python(OLD / "jobs" / f"job_{job}.py", path=folder)
+        scratch.show(not done.returncode, f"after --fix, the job of {job} passes", done.stderr)
