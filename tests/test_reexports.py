@@ -58,12 +58,19 @@ def lowers_with_effect(*allowed_in):
     return bool(jax.jit(lambda x: lax.map(primitive.bind, x)).lower(X))
 
 
-def one_device(axis_type=None):
-    return sharding.make_mesh((1,), ("i",), axis_type)
+def one_device():
+    return sharding.make_mesh((1,), ("i",))
 
 
 def over(mesh):
     return sharding.NamedSharding(mesh, P("i"))
+
+
+def reshard_with_no_current_mesh():
+    cpus = jax.devices("cpu")
+    mesh = sharding.make_mesh((2,), ("i",), sharding.AxisType.Explicit, devices=cpus)
+    with jax.default_device(cpus[0]):
+        return sharding.reshard(jnp.ones(2), over(mesh)).shape
 
 
 def top_trace_in_jvp(x):
@@ -319,7 +326,7 @@ DIFFERS = [
     ),
     (
         "sharding.reshard",
-        lambda: sharding.reshard(jnp.ones(2), over(one_device(sharding.AxisType.Explicit))).shape,
+        reshard_with_no_current_mesh,
         REFUSED,
         {"0.5.3": "AttributeError", "0.6.0": "ValueError", "0.8.2": (2,)},
     ),
