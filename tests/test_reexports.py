@@ -70,7 +70,7 @@ def reshard_with_no_current_mesh():
     cpus = jax.devices("cpu")
     mesh = sharding.make_mesh((2,), ("i",), sharding.AxisType.Explicit, devices=cpus)
     with jax.default_device(cpus[0]):
-        return sharding.reshard(jnp.ones(2), over(mesh)).shape
+        return len(sharding.reshard(jnp.ones(2), over(mesh)).devices())
 
 
 def top_trace_in_jvp(x):
@@ -328,7 +328,7 @@ DIFFERS = [
         "sharding.reshard",
         reshard_with_no_current_mesh,
         REFUSED,
-        {"0.5.3": "AttributeError", "0.6.0": "ValueError", "0.8.2": (2,)},
+        {"0.5.3": 1, "0.6.0": "ValueError", "0.8.2": 2},
     ),
     (
         "util.tree_map",

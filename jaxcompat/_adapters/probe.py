@@ -35,6 +35,8 @@ def find(*paths: str) -> Any:
     """
     for path in sorted(paths, key=_cost):
         module_name, _, name = path.rpartition(".")
+        if module_name.startswith("jax.lib.") and module_name not in sys.modules:
+            continue  # from 0.8.0 importing one of these warns, and other paths lead to its names
         try:
             module = importlib.import_module(module_name)
         except ImportError:

@@ -54,7 +54,10 @@ def _trace_dynamic(fun: FlatFunction, in_avals: Sequence[Any], info: Any) -> Clo
 
 def _trace_public(fun: FlatFunction, in_avals: Sequence[Any], info: Any) -> ClosedJaxpr:
     # A new function each time, because `jax.make_jaxpr` may cache on its identity.
-    return jax.make_jaxpr(lambda *args: fun(*args))(*in_avals)
+    closed = jax.make_jaxpr(lambda *args: fun(*args))(*in_avals)
+    if len(closed.in_avals) != len(in_avals):  # as on 0.4.27, which makes inputs of outer tracers
+        raise unsupported("Tracing a function that closes over a tracer")
+    return closed
 
 
 _CAN_WRAP = is_available(jax_wrap_init) and _debug.AVAILABLE
