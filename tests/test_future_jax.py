@@ -23,7 +23,7 @@ STATE = f"{TYPEOF} {TRACES} Primitive Jaxpr ClosedJaxpr eval_jaxpr trace_context
 # What a feature may need on some release, beyond the names that it replaces.
 NEEDS = {
     "grad": STATE,
-    "jit": f"{STATE} copy_p",
+    "jit": f"{STATE} copy_p Literal",
     "make_jaxpr": STATE,
     "map": f"{STATE} AbstractValue mapped_aval",
     "vmap": f"{STATE} primitive_batchers",
