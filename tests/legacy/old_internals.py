@@ -138,7 +138,7 @@ def levels_of_traces():
     def note(x):
         stack = jax.core.thread_local_state.trace_state.trace_stack.stack
         top = jax.core.find_top_trace([x])
-        assert isinstance(top.main, jax.core.MainTrace)
+        assert isinstance(stack[-1], jax.core.MainTrace)
         assert top.level == stack[-1].level
         assert jax.core.cur_sublevel() == jax.core.cur_sublevel()
         levels.append(top.level)

@@ -36,6 +36,8 @@ def of_jax():
 def it_starts_no_backend_loads_no_module_and_replaces_only_what_it_lists():
     loaded = of_jax()
     before = {(m, name): value for m in loaded for name, value in vars(sys.modules[m]).items()}
+    classes = {value for value in before.values() if isinstance(value, type)}
+    members = {(cls, name): value for cls in classes for name, value in vars(cls).items()}
     settings = jax.config.values
     jaxcompat.legacy.enable()
     assert of_jax() - loaded == {"jax.config"} - loaded
@@ -48,6 +50,9 @@ def it_starts_no_backend_loads_no_module_and_replaces_only_what_it_lists():
     }
     cache = "jax._src.interpreters.partial_eval._cached_abstract_eval"
     assert replaced <= {*calls.CHANGED, *rebuilt.REFUSED_AFTER, cache}, replaced
+    replaced = {name for (cls, name), value in members.items() if vars(cls)[name] is not value}
+    wrapped = {"__init__", "__new__", "get_bind_params", "read", "update"}
+    assert replaced <= {*wrapped, "device_buffer", "device_buffers"}, replaced  # Those two raise.
 
 
 @promise

@@ -86,7 +86,6 @@ _ATTRIBUTES: list[tuple[str, str, str, Callable[[Any], Any]]] = [
     (f"{_CORE}.JaxprEqn", "_replace", "0.4.30", lambda eqn: eqn.replace),
     (f"{_CORE}.Var", "suffix", "0.6.1", lambda _: ""),
     # A trace was a view of a "main trace", which stood for one run of a transform. Now it is both.
-    (f"{_CORE}.Trace", "main", "0.4.35", lambda trace: trace),
     (f"{_CORE}.Trace", "trace_type", "0.4.35", type),
     (f"{_CORE}.Trace", "level", "0.4.35", _level),
     (f"{_CORE}.Trace", "sublevel", "0.4.35", lambda _: 0),
@@ -103,8 +102,8 @@ def restore() -> None:
     """Put the attributes on their classes."""
     for owner, name, last, get in _ATTRIBUTES:
         cls = is_after(last) and find(owner)
-        # A property here is JAX's notice of the removal, which only raises.
-        if cls and (name not in vars(cls) or isinstance(vars(cls)[name], property)):
+        # JAX keeps the names for an array's buffers, as properties that only raise.
+        if cls and (name not in dir(cls) or name.startswith("device_buffer")):
             setattr(cls, name, _Attribute(f"{cls.__name__}.{name}", get, owner == _ZERO))
     if is_after("0.4.26"):
         _restore_device_method()
