@@ -14,7 +14,6 @@ from jax.tree_util import tree_flatten
 from jaxcompat._adapters.core.types import eval_jaxpr
 from jaxcompat._adapters.engine.avals import shape_of
 from jaxcompat._adapters.engine.leak_check import no_false_leaks
-from jaxcompat._adapters.engine.nested_jit import stage_jit
 from jaxcompat._adapters.engine.python_in_jaxprs import calls_python
 from jaxcompat._adapters.engine.running_traces import is_tracing
 from jaxcompat._adapters.engine.same_jaxpr import outline
@@ -23,6 +22,9 @@ from jaxcompat._state.arrays import ValueType, type_of
 from jaxcompat._state.cell import Cell
 from jaxcompat._tracing.new_models import Template
 from jaxcompat._tracing.reach import Reach
+
+Apply = Callable[[Any, Sequence[Any]], Sequence[Any]]
+"""Runs a closed jaxpr on flat inputs."""
 
 
 class Program:
@@ -76,18 +78,18 @@ class Program:
         return next((cell for cell, then in types if type_of(cell, peek(cell)) != then), None)
 
     def apply(
-        self, values: Mapping[Cell, Any], arrays: Sequence[Any], jit_name: str | None = None
+        self, values: Mapping[Cell, Any], arrays: Sequence[Any], how: Apply | None = None
     ) -> tuple[dict[Cell, Any], Any]:
         """Run the program. Returns the new values of the written states, and the output.
 
-        With a `jit_name` it is staged as one jit equation, and not equation by equation.
+        By default it runs equation by equation.
         """
         inputs = list(arrays)
         for cell in self.before:
             inputs += tree_flatten(values[cell])[0]
         with no_false_leaks(self.jaxpr.effects):
-            if jit_name is not None:
-                return self._unflatten(stage_jit(self.jaxpr, jit_name, inputs))
+            if how is not None:
+                return self._unflatten(how(self.jaxpr, inputs))
             return self._unflatten(eval_jaxpr(self.jaxpr.jaxpr, self.jaxpr.consts, *inputs))
 
     def result_avals(self) -> tuple[dict[Cell, Any], Any]:

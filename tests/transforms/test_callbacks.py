@@ -175,3 +175,23 @@ def test_bad_bars_are_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "tqdm.auto", None)
     with pytest.raises(ImportError, match="`progress` extra"):
         jc.ProgressBar()
+
+
+@pytest.mark.parametrize(
+    "result", [lambda x: None, lambda x: x, lambda x: x[:0]], ids=["none", "input", "empty"]
+)
+def test_warm_calls_keep_their_checks_and_prints_whatever_they_return(result):
+    limit, seen = jc.State(jnp.float32(5)), []
+
+    @jc.jit
+    def f(x):
+        jax.debug.callback(lambda: seen.append(None))
+        jc.jit_error_if(x > limit.value, "too large")
+        return result(x)
+
+    for count in range(1, 4):
+        f(jnp.ones(1))
+        assert len(seen) == count
+    for _ in range(2):
+        with pytest.raises(jc.CheckError, match="too large"):
+            f(6 * jnp.ones(1))

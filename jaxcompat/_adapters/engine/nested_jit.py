@@ -69,7 +69,7 @@ def _pruned(closed: Any) -> tuple[Any, list[int | None]]:
     return _PRUNED[closed]
 
 
-def stage_jit(closed: Any, name: str, args: Sequence[Any]) -> list[Any]:
+def stage_jit(name: str, closed: Any, args: Sequence[Any]) -> list[Any]:
     """Apply a closed jaxpr, none of whose constants is a tracer, as one jit equation."""
     closed, sources = _pruned(closed)
     sample = _sample(trace_settings())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import jax
 
 from jaxcompat._adapters.engine.jit_quirks import check_can_trace, forget_failed_call
 from jaxcompat._adapters.engine.leak_check import no_false_leaks
-from jaxcompat._adapters.engine.nested_jit import can_stage_jit
+from jaxcompat._adapters.engine.nested_jit import can_stage_jit, stage_jit
 from jaxcompat._adapters.engine.own_frames import entry_point
 from jaxcompat._adapters.engine.running_traces import is_tracing, staging_trace
 from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
@@ -48,8 +49,9 @@ class Dispatcher:
         current = {cell: access.read(cell) for cell in program.before}
         is_nested = staging_trace() is not None and self._options.are_plain
         if is_nested and not closes_over_tracer(program) and can_stage_jit():
+            as_jit = functools.partial(stage_jit, self._options.name)
             with rules_may_run([program]):
-                by_cell, out = program.apply(current, call.arrays, self._options.name)
+                by_cell, out = program.apply(current, call.arrays, as_jit)
             new = list(by_cell.values())
         else:
             executable = self._executable(program, call, is_tracing())

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from jax.tree_util import tree_flatten, tree_leaves, tree_structure
 
+from jaxcompat._adapters.engine.quiet_effects import call_quietly, can_call_quietly
 from jaxcompat._errors import InvalidValueError, JaxCompatError
 from jaxcompat._state.arrays import ValueType, type_of
 from jaxcompat._state.cell import PACKAGE, UNSET, Cell
@@ -52,6 +53,7 @@ class Executable(Opaque):
         "compilation",
         "donated",
         "guards",
+        "how",
         "reach",
         "run",
         "touched",
@@ -76,10 +78,14 @@ class Executable(Opaque):
         theirs = _jax_options(call, options, len(cells), donated)
         leaves, tree = tree_flatten(theirs)
         arguments = tree_structure(call.traced(call.arrays))
+        returned = tree_leaves(list(program.result_avals()[0].values()))
+        returned += program.jaxpr.out_avals[: program.out_tree.num_leaves]
+        quiet = not is_transformed and can_call_quietly(program.jaxpr, returned)
+        self.how = call_quietly if quiet else None
         self.compilation = shared(
             [program],
             [cells],
-            (options.name, tuple(signature.parameters), arguments, tree, tuple(leaves)),
+            (options.name, tuple(signature.parameters), arguments, tree, *leaves, quiet),
             lambda: Compilation(options.name, signature, **theirs),
             is_transformed=is_transformed,
         )
@@ -106,7 +112,8 @@ class Executable(Opaque):
 
         def body(*args: Any, **kwargs: Any) -> Any:
             values = {**dict.fromkeys(program.before), **dict(zip(cells, args, strict=False))}
-            results, out = program.apply(values, tree_leaves((args[len(cells) :], kwargs)))
+            arrays = tree_leaves((args[len(cells) :], kwargs))
+            results, out = program.apply(values, arrays, self.how)
             return list(results.values()), out
 
         return self.compilation.call_with(body, method, *args, **kwargs)
