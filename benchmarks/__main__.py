@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 
+import jaxcompat as jc
 from benchmarks import compiled, dispatch, footprint, page, tracing
 
 GROUPS = {"dispatch": dispatch, "tracing": tracing, "compiled": compiled, "footprint": footprint}
@@ -43,8 +44,10 @@ def record(figures: list[dict[str, Any]]) -> None:
     for source in (earlier, figures):
         cases |= {f["case"]: [g for g in source if g["case"] == f["case"]] for f in source}
     run = {"jax": jax.__version__, "python": platform.python_version(), "hardware": hardware()}
+    run["backend"] = jax.default_backend()
     run["figures"] = [figure for case in cases.values() for figure in case]
     path.write_text(json.dumps(run, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
+jc.sharding.set_cpu_device_count(2)  # for the cases under shard_map
 main(sys.argv[1:])

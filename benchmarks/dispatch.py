@@ -11,9 +11,7 @@ import jax.numpy as jnp
 import jaxcompat as jc
 from benchmarks import peers
 from benchmarks.timing import Call, Figure, compare
-from benchmarks.workload import Model, arrays, pure_step
-
-TARGETS = {2: 1.3, 100: 1.1, 1000: 1.1}
+from benchmarks.workload import Model, arrays, boxed_step, pure_step
 
 
 def by_hand(n: int, x: Any) -> Call:
@@ -63,20 +61,67 @@ def two_signatures(n: int, x: Any, y: Any) -> tuple[Call, Call]:
     return hand, ours
 
 
+def list_of_states(n: int, x: Any) -> Call:
+    states, step = Model(n).states, jc.jit(boxed_step)
+    return lambda: step(states, x)
+
+
+def dict_of_states(n: int, x: Any) -> Call:
+    states = {f"layer_{i:04}": state for i, state in enumerate(Model(n).states)}
+    step = jc.jit(lambda states, x: boxed_step(list(states.values()), x))
+    return lambda: step(states, x)
+
+
+def model_in_pytree(n: int, x: Any) -> Call:
+    model, step = Model(n), jc.jit(lambda parts: parts["model"].step(parts["x"]))
+    return lambda: step({"model": model, "x": x})
+
+
+def tracked(n: int, x: Any) -> Call:
+    """The block is entered for each call, which is the dearest way."""
+    step = closure(n, x)
+
+    def call() -> Any:
+        with jc.track_states():
+            return step()
+
+    return call
+
+
+def checked(n: int, x: Any) -> Call:
+    model = Model(n)
+
+    @jc.jit
+    def step(x: Any) -> Any:
+        jc.jit_error_if(x < 0, "x is negative")
+        return model.step(x)
+
+    return lambda: step(x)
+
+
+KINDS = {
+    "A jitted method": method,
+    "A model as an argument": argument,
+    "A list of States as an argument": list_of_states,
+    "A dict of States as an argument": dict_of_states,
+    "A model inside a pytree": model_in_pytree,
+    "Reading a StaticState": static_state,
+    "Under track_states": tracked,
+}
+
+
 def run() -> Iterator[Figure]:
     x = jnp.ones(4)
-    for n, target in TARGETS.items():
-        others = {name: make(n, x) for name, make in peers.installed().items()}
+    for n in (2, 100, 1000):
+        others = {name: make(n, x) for name, make in peers.installed(peers.WARM).items()}
         contenders = {"jaxcompat": closure(n, x), **others}
-        yield from compare(
-            f"Warm call, {n:,} states", by_hand(n, x), contenders, target, sample=0.05
-        )
-    for n, target in ((2, 1.5), (100, 1.1)):
-        cases = {
-            "A jitted method": (by_hand(n, x), method(n, x)),
-            "A model as an argument": (by_hand(n, x), argument(n, x)),
-            "Reading a StaticState": (by_hand(n, x), static_state(n, x)),
-            "Two signatures in turn": two_signatures(n, x, jnp.ones(5)),
-        }
+        yield from compare(f"Warm call, {n:,} states", by_hand(n, x), contenders, sample=0.05)
+    for n in (2, 100):
+        cases = {case: (by_hand(n, x), make(n, x)) for case, make in KINDS.items()}
+        cases["Two signatures in turn"] = two_signatures(n, x, jnp.ones(5))
         for case, (hand, ours) in cases.items():
-            yield from compare(f"{case}, {n} states", hand, {"jaxcompat": ours}, target)
+            yield from compare(f"{case}, {n} states", hand, {"jaxcompat": ours})
+    others = {name: make(2, x) for name, make in peers.installed(peers.CHECKED).items()}
+    yield from compare(
+        "With a check, 2 states", by_hand(2, x), {"jaxcompat": checked(2, x), **others}
+    )

@@ -30,7 +30,7 @@ def _import() -> Figure:
     runs = [subprocess.check_output([sys.executable, "-c", _IMPORT]).split() for _ in range(22)]
     pairs = [(float(alone), float(both)) for alone, both in runs[1:]]  # The first writes bytecode.
     size = duration(statistics.median(alone for alone, _ in pairs))
-    return figure("Import, to jax alone", "jaxcompat", [b / a for a, b in pairs], 1.03, size)
+    return figure("Import, to jax alone", "jaxcompat", [b / a for a, b in pairs], size)
 
 
 def _resident() -> int:
@@ -45,7 +45,7 @@ def _growth(case: str, action: Callable[[], object], count: int) -> Figure:
     before = _resident()
     for _ in range(count):
         action()
-    return figure(case, "jaxcompat", [_resident() / before], 1.02, f"{before >> 20} MiB resident")
+    return figure(case, "jaxcompat", [_resident() / before], f"{before >> 20} MiB resident")
 
 
 def run() -> Iterator[Figure]:

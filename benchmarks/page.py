@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import json
 from pathlib import Path
 from typing import Any
@@ -17,19 +18,26 @@ Run = dict[str, Any]
 
 
 def cell(figure: dict[str, Any]) -> str:
-    digits = 3 if figure["target"] and figure["target"] < 1.05 else 2
-    ratio, low, high = (f"{figure[key]:.{digits}f}" for key in ("ratio", "low", "high"))
-    spread = f" ({low} to {high})" if low != high else ""
-    missed = figure["target"] is not None and figure["ratio"] > figure["target"]
-    return f"{ratio}{spread}" + " **missed**" * missed
+    ratio, low, high = (f"{figure[key]:.2f}" for key in ("ratio", "low", "high"))
+    return ratio + (f" ({low} to {high})" if low != high else "")
 
 
 def _ours(runs: list[Run]) -> str:
-    columns = [{f["case"]: f for f in run["figures"] if f["target"]} for run in runs]
-    rows = [["Ratio to plain JAX", "Target", *(f"JAX {run['jax']}" for run in runs), "Baseline"]]
+    """The peers' warm calls have a table of their own."""
+
+    def rows_of(run: Run) -> dict[str, Any]:
+        return {
+            f["case"] + ("" if f["contender"] == "jaxcompat" else f": {f['contender']}"): f
+            for f in run["figures"]
+            if f["contender"] == "jaxcompat" or not f["case"].startswith("Warm call")
+        }
+
+    columns = list(map(rows_of, runs))
+    titles = [f"JAX {run['jax']}" + " on a GPU" * (run["backend"] != "cpu") for run in runs]
+    rows = [["Ratio to plain JAX", *titles, "Baseline"]]
     for case, first in columns[0].items():
         cells = [cell(column[case]) if case in column else "not reported" for column in columns]
-        rows.append([case, str(first["target"]), *cells, first["baseline"]])
+        rows.append([case, *cells, first["baseline"]])
     return table(rows)
 
 
@@ -66,12 +74,13 @@ def _plot(run: Run) -> None:
 
 
 def write() -> None:
-    runs = [json.loads(path.read_text(encoding="utf-8")) for path in RESULTS.glob("cpu-*.json")]
-    runs.sort(key=lambda run: Version(run["jax"]), reverse=True)
+    runs = [json.loads(path.read_text(encoding="utf-8")) for path in RESULTS.glob("?pu-*.json")]
+    runs.sort(key=lambda run: (run["backend"] == "cpu", Version(run["jax"])), reverse=True)
     docs = ROOT / "docs" / "performance.md"
     machines = dict.fromkeys(f"{run['hardware']}, Python {run['python']}" for run in runs)
     fill(docs, "hardware", f"Measured on {'; '.join(machines)}.")
     fill(docs, "figures", _ours(runs))
     for path in (docs, ROOT / "README.md"):
         fill(path, "peers", _peers(runs[0]))
-    _plot(runs[0])
+    if importlib.util.find_spec("matplotlib"):
+        _plot(runs[0])

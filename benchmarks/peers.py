@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.metadata
 import importlib.util
 from collections.abc import Callable
@@ -40,10 +41,14 @@ def brainstate_jit(n: int, x: Any) -> Call:
     return lambda: step(x)
 
 
-def equinox_filter_jit(n: int, x: Any) -> Call:
+def equinox_filter_jit(n: int, x: Any, is_checked: bool = False) -> Call:
     import equinox
 
-    values, step, half = arrays(n), equinox.filter_jit(pure_step), n // 2
+    def checked_step(values: list[Any], x: Any) -> Any:
+        return pure_step(values, equinox.error_if(x, x < 0, "x is negative"))
+
+    values, half = arrays(n), n // 2
+    step = equinox.filter_jit(checked_step if is_checked else pure_step)
 
     def call() -> Any:
         values[:half], out = step(values, x)
@@ -52,17 +57,18 @@ def equinox_filter_jit(n: int, x: Any) -> Call:
     return call
 
 
-_PEERS = [
+WARM = [
     ("flax", "nnx.jit", nnx_jit),
     ("flax", "nnx.jit_partial", nnx_jit_partial),
     ("brainstate", "jit", brainstate_jit),
     ("equinox", "filter_jit", equinox_filter_jit),
 ]
+CHECKED = [("equinox", "error_if", functools.partial(equinox_filter_jit, is_checked=True))]
 
 
-def installed() -> dict[str, Callable[[int, Any], Call]]:
+def installed(peers: list[Any]) -> dict[str, Callable[[int, Any], Call]]:
     return {
         f"{package} {importlib.metadata.version(package)} {function}": make
-        for package, function, make in _PEERS
+        for package, function, make in peers
         if importlib.util.find_spec(package)
     }

@@ -20,17 +20,12 @@ class Figure(NamedTuple):
     ratio: float
     low: float  # The quartiles, where there are several measurements.
     high: float
-    target: float | None
     baseline: str  # What the ratio is to, with its own size.
 
 
-def figure(
-    case: str, contender: str, ratios: Sequence[float], target: float | None, baseline: str
-) -> Figure:
+def figure(case: str, contender: str, ratios: Sequence[float], baseline: str) -> Figure:
     low, middle, high = statistics.quantiles(ratios, n=4) if ratios[1:] else [ratios[0]] * 3
-    return Figure(
-        case, contender, round(middle, 3), round(low, 3), round(high, 3), target, baseline
-    )
+    return Figure(case, contender, round(middle, 3), round(low, 3), round(high, 3), baseline)
 
 
 def duration(seconds: float) -> str:
@@ -51,7 +46,6 @@ def compare(
     case: str,
     baseline: Call,
     contenders: Mapping[str, Call],
-    target: float,
     *,
     rounds: int = 41,
     sample: float = 0.01,
@@ -79,7 +73,4 @@ def compare(
             ratios[name].append(taken[call] / taken[baseline])
     gc.unfreeze()
     size = duration(statistics.median(times))
-    return [
-        figure(case, name, values, target if name == "jaxcompat" else None, size)
-        for name, values in ratios.items()
-    ]
+    return [figure(case, name, values, size) for name, values in ratios.items()]
