@@ -111,17 +111,14 @@ def test_a_type_error_from_a_callback_is_not_taken_for_a_cache_miss():
     runs = []
 
     def refuse():
+        runs.append(None)
         raise TypeError("refused")
 
-    @jc.jit
-    def f(bad):
-        io_callback(lambda: runs.append(None), None, ordered=True)
-        jc.jit_error_if(bad, refuse)
-
+    f = jc.jit(lambda bad: jc.jit_error_if(bad, refuse))
     f(False), f(False)
     with pytest.raises(TypeError, match="refused"):
         f(True)
-    assert len(runs) == 3
+    assert len(runs) == 1
 
 
 def test_a_callback_cannot_write_what_its_function_writes():

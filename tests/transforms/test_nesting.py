@@ -30,7 +30,7 @@ class World(dict):
 
     def __init__(self, box, states):
         super().__init__(states)
-        self.gain = box(np.float32(0.75))  # Only rules and edits between calls use this one.
+        self.gain = box(np.float64(0.75))  # Only rules and edits between calls use this one.
         body = lambda x, _: (jnp.sin(x + get(self, "a")), None)
         ruled = jax.custom_jvp(lambda x: jnp.sin(x * self.gain.value))
         slope = lambda x: self.gain.value * jnp.cos(x * self.gain.value)
@@ -308,11 +308,11 @@ def edit(kind, world, box):
     if kind == "swap":
         world["a"], world["b"] = world["b"], world["a"]
     elif kind == "replace":
-        world["a"] = box(np.float32(-0.25))
+        world["a"] = box(np.float64(-0.25))
     elif kind == "set gain":
-        world.gain.value = world.gain.value * np.float32(-1.25)
+        world.gain.value = world.gain.value * -1.25
     else:
-        world.gain = box(np.float32(0.5))
+        world.gain = box(np.float64(0.5))
 
 
 EDITS = ["swap", "replace", "set gain", "replace gain"]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import gc
 import itertools
+import math
 import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
@@ -155,6 +156,13 @@ equation_writer = _inspector.equation_writer
 _sunk = itertools.count(2)
 
 
+class _SunkLevel(float):
+    """From 0.4.27 JAX also cuts its stack at a level, and there the whole number is meant."""
+
+    def __index__(self) -> int:
+        return math.ceil(self)
+
+
 def usable_in_rules(tracer: Any) -> Any:
     """Let the rule of a custom derivative, from a trace that has ended, close over this tracer.
 
@@ -164,6 +172,6 @@ def usable_in_rules(tracer: Any) -> Any:
     if not LINKED:
         trace = tracer._trace
         if isinstance(trace.main.level, int):
-            trace.main.level += 1 / next(_sunk) - 1
+            trace.main.level = _SunkLevel(trace.main.level - 1 + 1 / next(_sunk))
         trace.level = trace.main.level
     return tracer
