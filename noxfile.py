@@ -10,13 +10,15 @@ sys.path.insert(0, str(Path(__file__).parent))
 
 from matrix import downstream as downstream_session
 from matrix import gpu as gpus
-from matrix import install
+from matrix import install, old_libraries, ports
+from matrix import nightly as next_jax
 from matrix import surface as surface_session
 from matrix.releases import NEWEST, OLDEST, RELEASES, ROWS, Release
 
 install.expose_pyenv_interpreters()
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Each subprocess would compile JAX again.
 
+nox.needs_version = ">=2026.8.10"  # for allow_parallel
 nox.options.default_venv_backend = "uv"
 nox.options.error_on_missing_interpreters = True
 nox.options.sessions = ["lint", "typecheck"] + [
@@ -59,7 +61,7 @@ def gpu(session: nox.Session, row: str) -> None:
     """Run the suite on one release's CUDA build."""
     if not gpus.is_present():
         session.error("There is no NVIDIA GPU here: `nvidia-smi -L` lists none. Use cpu()")
-    install.for_tests(session, ROWS[row], gpus.EXTRA)
+    install.for_tests(session, ROWS[row], *gpus.more_arguments(ROWS[row]), extra=gpus.EXTRA)
     run_suite(session, "gpu", row)
 
 
@@ -71,11 +73,17 @@ def gpu_installed(session: nox.Session) -> None:
 
 @nox.session(name="gpu-resolve", python=False)
 def gpu_resolve(session: nox.Session) -> None:
-    """Show, without a GPU, that every gpu() session resolves to a set with a CUDA plugin."""
+    """Show, without a GPU, that every gpu() session resolves to a set that belongs together."""
     for release in RELEASES.values():
-        if (plugin := gpus.resolve(session, release)) is None:
-            session.error(f"jax[{gpus.EXTRA}]=={release.jax} brings no CUDA plugin.")
-        session.log(f"{release.jax}: {plugin}")
+        if fault := gpus.fault_in(gpus.resolve(session, release)):
+            session.error(f"jax[{gpus.EXTRA}]=={release.jax} will not do: {fault}.")
+        session.log(f"{release.jax} resolves.")
+
+
+@nox.session(python=NEWEST.python)
+def nightly(session: nox.Session) -> None:
+    """Run the suite on JAX's newest pre-release. It records nothing."""
+    next_jax.run(session)
 
 
 @nox.session(allow_parallel=True)
@@ -132,7 +140,19 @@ def surface(session: nox.Session) -> None:
     surface_session.run(session)
 
 
+DOWNSTREAM = {"check": downstream_session, "ports": ports, "old-libraries": old_libraries}
+
+
 @nox.session
-def downstream(session: nox.Session) -> None:
-    """Check and mend published packages, then run them."""
-    downstream_session.run(session)
+@nox.parametrize("suite", list(DOWNSTREAM), ids=list(DOWNSTREAM))
+def downstream(session: nox.Session, suite: str) -> None:
+    """Try jaxcompat on published packages: mend them, port them, and run them unchanged."""
+    DOWNSTREAM[suite].run(session)
+
+
+@nox.session(python=NEWEST.python, allow_parallel=True)
+def docs(session: nox.Session) -> None:
+    """Build the manual and the API reference into build/site. A warning is an error."""
+    session.install(*install.dated(NEWEST))
+    session.install("-e", ".", "mkdocs<2", "mkdocs-material", "mkdocstrings[python]", "ruff")
+    session.run("mkdocs", "build", "--strict")

@@ -58,6 +58,7 @@ def launch(processes):
     # One CPU device each. A proxy must not come between the processes.
     env = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
     env.update(JAX_PLATFORMS="cpu", XLA_FLAGS="")
+    env["PYTHONPATH"] = os.pathsep.join(sys.path)  # They import what this process can.
     command = [sys.executable, __file__, address, str(processes)]
     workers = [
         subprocess.Popen([*command, str(index)], env=env, stdout=subprocess.PIPE, text=True)

@@ -31,9 +31,13 @@ def dated(release: Release, *also: str, extra: str = "cpu") -> list[str]:
     return [*date, f"jax[{extra}]=={release.jax}", *also]
 
 
-def for_tests(session: nox.Session, release: Release, extra: str = "cpu") -> None:
+def for_tests(session: nox.Session, release: Release, *also: str, extra: str = "cpu") -> None:
     """JAX and the libraries that depend on NumPy are dated. The test tools are today's."""
-    session.install(*dated(release, "optax", "scikit-learn", extra=extra))
+    session.install(*dated(release, "optax", "scikit-learn", *also, extra=extra))
+    test_tools(session)
+
+
+def test_tools(session: nox.Session) -> None:
     session.install("--no-deps", "-e", ".")
     session.install("hypothesis", "packaging", "pytest>=8", "tomli", "tqdm")
     if shutil.which("c++") is None:

@@ -21,13 +21,15 @@ itself. Warnings are errors.
 
 ## Runs
 
-Each release has the dependencies of its day. A row that ends in `-py…` has another Python, and one
-that ends in `-latest` has the newest dependencies.
+Each release has the dependencies of its day. A row that ends in `-py…` has another Python, one that
+ends in `-latest` has the newest dependencies, and one that ends in `-installed` ran on whatever was
+installed. A test counts as run on the GPU only if it compiled for the GPU, and was not a test of
+sharding on one device.
 
 {runs}
 
-A test is skipped only where that JAX or its backend lacks what it needs: Explicit mesh axes, random
-numbers along one, references (`jax.new_ref`), XLA's memory analysis, or a `cond` in `shard_map`.
+A test is skipped only where that JAX or its backend lacks what it needs, such as Explicit mesh
+axes, references (`jax.new_ref`), `jax.export`, XLA's memory analysis, or a `cond` in `shard_map`.
 The tests that compare the scanner's data with the installed JAX fail on one that it lacks.
 
 ## Features
@@ -40,19 +42,22 @@ The tests that compare the scanner's data with the installed JAX fail on one tha
 
 
 def _passes(result: dict[str, Any] | None) -> bool:
-    return result is not None and result["passed"] > 0 and not result["failed"]
+    return result is not None and result["on_backend"] > 0 and not result["failed"]
 
 
 def _outcome(result: dict[str, Any] | None) -> str:
     if result is None:
         return "not run"
     failed = f"**{result['failed']} failed**, " * bool(result["failed"])
-    return f"{failed}{result['passed']} passed, {result['skipped']} skipped at `{result['commit']}`"
+    where = f" ({result['on_backend']} on the GPU)" * (result["backend"] == "gpu")
+    passed = f"{failed}{result['passed']} passed{where}"
+    return f"{passed}, {result['skipped']} skipped at `{result['commit']}`"
 
 
 def summary(found: Results) -> str:
     def sentence(backend: str) -> str:
-        runs = [found[backend, row] for row in RELEASES if (backend, row) in found]
+        each = (found.get((backend, r)) or found.get((backend, f"{r}-installed")) for r in RELEASES)
+        runs = [run for run in each if run is not None]
         if not runs:
             return f"{backend.upper()}: not run."
         passing, absent = sum(map(_passes, runs)), len(RELEASES) - len(runs)

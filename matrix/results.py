@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import platform
 import subprocess
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "matrix" / "results"
 
 
-def record(row: str, outcomes: Mapping[str, Sized], seconds: float, folder: Path = RESULTS) -> None:
+def record(row: str, outcomes: Mapping[str, Any], seconds: float, folder: Path = RESULTS) -> None:
     """Describe the run in this process. `outcomes` is pytest's table of reports."""
     import jax
     import jaxlib.version
@@ -34,6 +35,7 @@ def record(row: str, outcomes: Mapping[str, Sized], seconds: float, folder: Path
         "device": jax.devices()[0].device_kind,
         "commit": _commit(),
         "passed": count("passed"),
+        "on_backend": sum(bool(report.user_properties) for report in outcomes.get("passed", ())),
         "failed": count("failed", "error"),
         "skipped": count("skipped", "xfailed"),
         "seconds": round(seconds),
@@ -59,4 +61,14 @@ def _commit() -> str:
         changed = git("status", "--porcelain", "--", ".", ":!matrix/results")
         return git("rev-parse", "--short", "HEAD") + "+changes" * bool(changed)
     except (OSError, subprocess.CalledProcessError):
-        return "unknown"
+        return _digest()
+
+
+def _digest() -> str:
+    """Names the code where there is no git. `python -m matrix.results` prints it."""
+    files = sorted(p for name in ("jaxcompat*", "tests") for p in ROOT.glob(f"{name}/**/*.py"))
+    return "sha256:" + hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:10]
+
+
+if __name__ == "__main__":
+    print(_digest())

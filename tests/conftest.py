@@ -1,5 +1,7 @@
 import gc
+import inspect
 import os
+import re
 import subprocess
 import sys
 import time
@@ -57,13 +59,37 @@ def pytest_sessionstart(session):
 def pytest_terminal_summary(terminalreporter, exitstatus, config):
     row, stats = config.getoption("--record"), terminalreporter.stats
     ran_to_the_end = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-    if row and (ran_to_the_end or stats.get("error")):
+    is_worker = hasattr(config, "workerinput")  # of pytest-xdist, which sees only its own tests
+    if row and not is_worker and (ran_to_the_end or stats.get("error")):
         import jax
 
-        from matrix import results
+        from matrix import report, results
 
-        row = f"{jax.__version__}-installed" if row == "installed" else row
-        results.record(row, stats, time.monotonic() - STARTED)
+        name = f"{jax.__version__}-installed" if row == "installed" else row
+        results.record(name, stats, time.monotonic() - STARTED)
+        if row == "installed":  # There may be no nox to do it.
+            report.main()
+
+
+@pytest.fixture(autouse=True)
+def _note_where_it_ran(request, monkeypatch):
+    """A test ran on the backend if it compiled for it, and not only for a mesh of one device."""
+    if not request.config.getoption("--record"):
+        return
+    import jax
+    from jax._src import compiler
+
+    text = request.node.nodeid + inspect.getsource(request.function)
+    if jax.device_count() == 1 and re.search("mesh|shard|pmap", text, re.IGNORECASE):
+        return
+    original = compiler.compile_or_get_cached
+
+    def compile_and_note(backend, *args, **kwargs):
+        if backend.platform == jax.default_backend():
+            request.node.user_properties[:] = [("on_backend", True)]
+        return original(backend, *args, **kwargs)
+
+    monkeypatch.setattr(compiler, "compile_or_get_cached", compile_and_note)
 
 
 @pytest.fixture(autouse=True, scope="module")

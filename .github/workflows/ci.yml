@@ -21,7 +21,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v6
-      - run: uvx nox -s lint typecheck package
+      - run: uvx nox -s lint typecheck package docs
 
   rows:
     # The boundary releases on each push, and every row weekly or by hand.
@@ -60,6 +60,14 @@ jobs:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v6
       - run: uvx nox -s discover gpu-resolve
+
+  nightly:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: astral-sh/setup-uv@v6
+      - run: uvx nox -s nightly
 
   gpu:
     if: inputs.gpu

@@ -9,6 +9,7 @@ import jax
 
 from jaxcompat._adapters.engine.jit_quirks import forget_failed_effects
 from jaxcompat._adapters.engine.running_traces import staging_trace
+from jaxcompat._errors import UnsupportedFeatureError
 from jaxcompat._state.access import Flight, in_flight
 from jaxcompat._tracing.program import Program
 
@@ -44,6 +45,7 @@ def awaited(run: Callable[..., Any], programs: Sequence[Program]) -> Callable[..
         except (RuntimeError, ValueError) as error:
             forget_failed_effects()
             if (original := _original(error, flight.errors)) is None:
+                _blame_missing_cpu(error)
                 raise
             setattr(original, _MARK, True)
             raise original from None
@@ -52,6 +54,18 @@ def awaited(run: Callable[..., Any], programs: Sequence[Program]) -> Callable[..
         return results
 
     return run_and_wait
+
+
+def _blame_missing_cpu(error: Exception) -> None:
+    """JAX puts the arguments of a callback on a CPU device, and a GPU's process may have none."""
+    try:
+        jax.local_devices(backend="cpu")
+    except RuntimeError:
+        if "cpu" in str(error).lower():
+            raise UnsupportedFeatureError(
+                "A check that fails, a progress bar and any other callback need JAX's CPU backend, "
+                "which is turned off. Add it after the others, as in JAX_PLATFORMS=cuda,cpu."
+            ) from error
 
 
 def _original(error: Exception, raised: Sequence[Exception]) -> Exception | None:

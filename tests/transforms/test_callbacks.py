@@ -195,3 +195,13 @@ def test_warm_calls_keep_their_checks_and_prints_whatever_they_return(result):
     for _ in range(2):
         with pytest.raises(jc.CheckError, match="too large"):
             f(6 * jnp.ones(1))
+
+
+def test_a_callback_with_no_cpu_backend_is_told_the_cure(monkeypatch):
+    def unknown_backend(*args, **kwargs):
+        raise RuntimeError("Unknown backend cpu")
+
+    f = jc.jit(lambda x: jax.debug.callback(unknown_backend) or x + 1)
+    monkeypatch.setattr(jax, "local_devices", unknown_backend)
+    with pytest.raises(jc.UnsupportedFeatureError, match="JAX_PLATFORMS=cuda,cpu"):
+        f(1.0)
