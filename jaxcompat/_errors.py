@@ -2,11 +2,17 @@
 
 
 class JaxCompatError(Exception):
-    """The base of every error that jaxcompat raises."""
+    """The base of every error that jaxcompat raises.
+
+    Each is also the builtin that one would catch, such as a `TypeError` or a `ValueError`.
+    """
 
 
 class UnsupportedFeatureError(JaxCompatError, NotImplementedError):
-    """The installed JAX has nothing that this feature could stand on."""
+    """The installed JAX has nothing that this feature could stand on.
+
+    It is raised when the feature is used, never on import, and says which JAX is needed.
+    """
 
 
 class MissingExtraError(JaxCompatError, ImportError):
@@ -14,15 +20,24 @@ class MissingExtraError(JaxCompatError, ImportError):
 
 
 class TraceContextError(JaxCompatError, RuntimeError):
-    """A State was used where JAX's tracing would lose or leak its value."""
+    """A State was used where JAX's tracing would lose or leak its value.
+
+    The commonest cause is a write under one of JAX's own transforms. No State has changed.
+    """
 
 
 class BatchAxisError(JaxCompatError, ValueError):
-    """A State's batch axis under `vmap` is missing, doubled or impossible."""
+    """A State does not fit the axis or spec that `vmap` or `shard_map` was given for it.
+
+    It is also raised when lanes or shards write different values to a State that they share.
+    """
 
 
 class CheckError(JaxCompatError, RuntimeError):
-    """The condition of a `jit_error_if` held at run time."""
+    """The condition of a `jit_error_if` held at run time.
+
+    The call that failed has written no State.
+    """
 
 
 class InvalidTypeError(JaxCompatError, TypeError):

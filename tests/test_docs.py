@@ -1,9 +1,15 @@
 """The manual's code runs, and its links lead somewhere."""
 
+import doctest
 import re
 from pathlib import Path
 
+import jax
+import jax.numpy as jnp
 import pytest
+
+import jaxcompat as jc
+from tests.test_public_api import exports, is_ours
 
 ROOT = Path(__file__).parents[1]
 PAGES = {p.name: p for p in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
@@ -19,6 +25,25 @@ def code_of(name):
 def test_code_runs(name):
     assert "assert" in code_of(name)
     exec(compile(code_of(name), name, "exec"), {"__name__": "page"})
+
+
+DOCSTRINGS = {
+    name: obj.__doc__
+    for name, obj in exports()
+    if (callable(obj) and is_ours(obj)) or isinstance(obj, property)
+}
+
+
+def test_each_public_name_has_a_docstring():
+    assert [name for name, text in DOCSTRINGS.items() if not text] == []
+
+
+@pytest.mark.parametrize("name", [name for name, text in DOCSTRINGS.items() if ">>>" in str(text)])
+def test_the_example_in_a_docstring_runs(name):
+    names = {"jax": jax, "jnp": jnp, "jc": jc}
+    examples = doctest.DocTestParser().get_doctest(DOCSTRINGS[name], names, name, None, None)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert (failed, attempted > 0) == (0, True)
 
 
 def test_links_lead_somewhere():

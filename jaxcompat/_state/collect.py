@@ -37,6 +37,11 @@ def states(obj: object, kind: Any = State) -> dict[str, Any]:
 
     Raises:
         TypeError: If `kind` is none of those.
+
+    Examples:
+        >>> model = {"layers": [jc.State(1.0), jc.State(2.0)], "depth": 2}
+        >>> jc.get_values(jc.states(model))
+        {'layers.0': 1.0, 'layers.1': 2.0}
     """
     is_predicate = callable(kind) and not isinstance(kind, type)
     kinds = (State,) if is_predicate else kind if isinstance(kind, tuple) else (kind,)

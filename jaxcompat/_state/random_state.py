@@ -27,6 +27,12 @@ class RandomState(State[jax.Array]):
 
     Raises:
         TypeError: For anything else.
+
+    Examples:
+        >>> rng = jc.RandomState(0)
+        >>> draw = jc.jit(lambda: jax.random.normal(rng.split_key()))
+        >>> bool(draw() == draw())
+        False
     """
 
     __module__ = "jaxcompat"
@@ -58,7 +64,12 @@ class RandomState(State[jax.Array]):
         self.value = cast(jax.Array, key)
 
     def split_key(self, n: int | None = None) -> jax.Array:
-        """Advance the key, and return a new one, or an array of `n`."""
+        """Advance the key, and return a new one, or an array of `n`.
+
+        Raises:
+            ValueError: If it holds several keys. Draw under `vmap` or a loop, with `in_states`.
+            TraceContextError: Under one of JAX's own transforms.
+        """
         if n is not None and (not hasattr(n, "__index__") or operator.index(n) < 0):
             raise InvalidValueError(f"split_key takes None or a count of keys, and got {n!r}.")
         cells = (self._cell,)

@@ -45,6 +45,7 @@ class StateBase(Holder, Generic[T]):
 
     @property
     def value(self) -> T:
+        """What it holds. Under a transform that is a traced value, and setting it is a write."""
         value: T = self._unboxed(access.read(self._cell))
         return value
 
@@ -54,6 +55,7 @@ class StateBase(Holder, Generic[T]):
 
     @property
     def name(self) -> str | None:
+        """What errors and lowered programs call it. It can be set."""
         return self._cell.label.name
 
     @name.setter
@@ -136,6 +138,12 @@ class State(StateBase[T]):
 
     Raises:
         TraceContextError: When `.value` is set under one of JAX's own transforms.
+
+    Examples:
+        >>> total = jc.State(jnp.zeros(2), name="total")
+        >>> total.value += 1
+        >>> total.value.tolist()
+        [1.0, 1.0]
     """
 
     __module__ = "jaxcompat"  # Pickles name the class by this, so it must never move.
@@ -152,6 +160,15 @@ class StaticState(StateBase[T]):
 
     Raises:
         TypeError: If the value is not hashable.
+
+    Examples:
+        >>> training = jc.StaticState(True)
+        >>> scale = jc.jit(lambda x: x / 2 if training.value else x)
+        >>> float(scale(1.0))
+        0.5
+        >>> training.value = False
+        >>> float(scale(1.0))
+        1.0
     """
 
     __module__ = "jaxcompat"

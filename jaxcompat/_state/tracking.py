@@ -26,6 +26,7 @@ class TrackedStates:
 
     @property
     def states(self) -> tuple[State[Any], ...]:
+        """All that were read or written."""
         return tuple(self._states.values())
 
     @property
@@ -36,6 +37,7 @@ class TrackedStates:
 
     @property
     def write_states(self) -> tuple[State[Any], ...]:
+        """Those that were assigned, or edited in place."""
         self._find_edits()
         return tuple(s for cell, s in self._states.items() if cell in self._written)
 
@@ -56,7 +58,17 @@ class TrackedStates:
 
 @contextmanager
 def track_states() -> Iterator[TrackedStates]:
-    """Yield a record of the States that this thread touches, directly or through transforms."""
+    """Yield a record of the States that this thread touches, directly or through transforms.
+
+    The block runs as it would without it. The record stays readable afterwards.
+
+    Examples:
+        >>> gain, total = jc.State(2.0), jc.State(0.0)
+        >>> with jc.track_states() as touched:
+        ...     total.value += gain.value
+        >>> (touched.read_states, touched.write_states) == ((gain,), (total,))
+        True
+    """
     level = thread.top
     record = TrackedStates(level)
     try:

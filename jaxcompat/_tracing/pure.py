@@ -40,6 +40,14 @@ def pure(fun: Callable[P, R], states: object) -> Callable[Concatenate[Any, P], t
     Raises:
         TraceContextError: If `fun` writes a State that is not listed.
         ValueError: If a State is listed twice, or `values` has another outline.
+
+    Examples:
+        >>> total = jc.State(0.0)
+        >>> def add(x):
+        ...     total.value += x
+        >>> new, _ = jax.jit(jc.pure(add, total))(10.0, 1.0)
+        >>> float(new), total.value
+        (11.0, 0.0)
     """
     check_function(fun, "pure")
     leaves, structure = flatten_states(states, "The states of pure")

@@ -84,7 +84,15 @@ class StatefulFunction:
 
     @entry_point
     def make_jaxpr(self, /, *args: object, **kwargs: object) -> Traced:
-        """Trace the function for these arguments, or find its trace. No State changes."""
+        """Trace the function for these arguments, or find its trace. No State changes.
+
+        Args:
+            *args: The function's arguments, or their shapes.
+            **kwargs: Its keyword arguments.
+
+        Returns:
+            The jaxpr, the shapes of the outputs, and the States that it reads and writes.
+        """
         call = Arguments(args, kwargs, self._static)
         program = self._program(call, abstracted_axes=self._axis_names(call))
         states = {cell: _owner(cell) for cell in _dynamic(program)}
@@ -301,6 +309,12 @@ def make_jaxpr(
         A function of `fun`'s arguments that gives `(jaxpr, states)` or `(jaxpr, states,
         out_shape)`. The jaxpr takes the flat arguments and then the leaves of `states`. It returns
         the flat outputs and then the new leaves of `states`.
+
+    Examples:
+        >>> gain = jc.State(2.0)
+        >>> jaxpr, states = jc.make_jaxpr(lambda x: gain.value * x)(1.0)
+        >>> len(jaxpr.in_avals), states == (gain,)
+        (2, True)
     """
     stateful = StatefulFunction(
         fun, static_argnums, axis_env, abstracted_axes, static_argnames=static_argnames

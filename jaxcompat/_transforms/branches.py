@@ -108,6 +108,14 @@ def cond(
 
     Raises:
         TypeError: If the output, or a State, has two types after the branches.
+
+    Examples:
+        >>> resets = jc.State(0)
+        >>> def reset(x):
+        ...     resets.value += 1
+        ...     return 0 * x
+        >>> float(jc.cond(True, reset, lambda x: x, 5.0)), int(resets.value)
+        (0.0, 1)
     """
     _check_scalar(pred, "The predicate of cond", (jnp.bool_, jnp.number))
     return _branch("cond", pred, [true_fun, false_fun], _operands(operands, operand))
@@ -120,7 +128,20 @@ def switch(
     *operands: object,
     operand: object = _NO_OPERAND,
 ) -> T:
-    """Like `jax.lax.switch`, which clamps `index`: a `cond` among any number of branches."""
+    """Like `jax.lax.switch`, which clamps `index`: a `cond` among any number of branches.
+
+    Args:
+        index: An integer scalar.
+        branches: The functions, which may read and write different States.
+        *operands: Their arguments: arrays, States or models.
+        operand: One argument, in place of `operands`.
+
+    Returns:
+        What the chosen branch returns.
+
+    Raises:
+        TypeError: If the output, or a State, has two types after the branches.
+    """
     _check_scalar(index, "The index of switch", (jnp.integer,))
     if callable(branches) or not (branches := list(branches)):
         raise InvalidValueError("switch needs a sequence of at least one branch.")
@@ -135,6 +156,17 @@ def ifelse(
 
     One more branch than conditions is the `else`. Without one, it is an error at run time for no
     condition to hold.
+
+    Args:
+        conditions: Scalars.
+        branches: A function for each of them, and perhaps one more.
+        *operands: The arguments of the branches.
+
+    Returns:
+        What the chosen branch returns.
+
+    Raises:
+        CheckError: If no condition holds and there is no `else`.
     """
     conditions, branches = list(conditions), list(branches)
     if not branches or len(branches) - len(conditions) not in (0, 1):

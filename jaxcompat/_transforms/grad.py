@@ -92,6 +92,11 @@ def grad(
 
     Returns:
         A function that gives the gradient, or with `has_aux` a pair `(gradient, aux)`.
+
+    Examples:
+        >>> w = jc.State(3.0)
+        >>> float(jc.grad(lambda x: x * w.value**2, wrt=w)(2.0))
+        12.0
     """
     both: Callable[P, tuple[Any, Any]] = value_and_grad(
         fun, argnums, has_aux, holomorphic, allow_int, reduce_axes, wrt=wrt, **options

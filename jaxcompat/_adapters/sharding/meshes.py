@@ -47,6 +47,7 @@ elif HAS_AXIS_TYPES:
     use_abstract_mesh = native("sharding.use_abstract_mesh")
 else:
     AxisType = enum.Enum("AxisType", "Auto Explicit Manual")
+    AxisType.__doc__ = "The kinds of mesh axis. This JAX has only Auto ones."
     get_abstract_mesh = unavailable("sharding.get_abstract_mesh", _TYPED)
     reshard = unavailable("sharding.reshard", _TYPED)
     use_abstract_mesh = unavailable("sharding.use_abstract_mesh", _TYPED)

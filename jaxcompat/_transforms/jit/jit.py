@@ -158,6 +158,15 @@ def jit(
     Raises:
         TypeError: If an argument is neither an array nor a model, and is not static.
         TraceContextError: If a State that the function made outlives it, and is not returned.
+
+    Examples:
+        >>> calls = jc.State(0)
+        >>> @jc.jit
+        ... def double(x):
+        ...     calls.value += 1
+        ...     return 2 * x
+        >>> float(double(1.0) + double(2.0)), int(calls.value)
+        (6.0, 2)
     """
     check_jit_options(options)
     if fun is _UNSPECIFIED:

@@ -20,9 +20,17 @@ _FIELDS = {"step", "carry", "y"}
 class ProgressBar:
     """A tqdm bar for a loop's `pbar=`, moved every `freq` steps, or `count` times in all.
 
-    `desc` is a function of `(carry, y)`, or a string that may hold `{step}`, `{carry}` and `{y}`
-    as `str.format` has them. Under `vmap` there is one bar, and it shows the first lane. Other
-    keywords go to tqdm.
+    Under `vmap` there is one bar, and it shows the first lane.
+
+    Args:
+        freq: The number of steps between moves.
+        count: The number of moves, 20 by default. Give it or `freq`.
+        desc: A function of `(carry, y)`, or a string that may hold `{step}`, `{carry}` and `{y}`
+            as `str.format` has them.
+        **tqdm_options: These go to tqdm.
+
+    Raises:
+        ImportError: If tqdm is not installed.
     """
 
     def __init__(

@@ -169,6 +169,12 @@ def scan(
     Raises:
         TypeError: If the carry or a carried State changes its structure, shape or dtype.
         ValueError: If the lengths disagree.
+
+    Examples:
+        >>> layers = jc.State(jnp.array([2.0, 3.0]))
+        >>> x, _ = jc.scan(lambda x, _: (layers.value * x, None), 1.0, in_states=layers)
+        >>> float(x)
+        6.0
     """
     options = _Options(True, length, reverse, pbar, unroll)
     carry, ys = _loop("scan", f, init, xs, in_states, options)
@@ -198,6 +204,14 @@ def for_loop(
 
     Returns:
         What `f` returns, stacked.
+
+    Examples:
+        >>> total = jc.State(0)
+        >>> def add(x):
+        ...     total.value += x
+        ...     return total.value
+        >>> jc.for_loop(add, jnp.array([1, 2, 3])).tolist()
+        [1, 3, 6]
     """
     options = _Options(False, length, reverse, pbar, unroll)
     ys: Y = _loop("for_loop", f, None, xs, in_states, options)[1]
@@ -237,7 +251,10 @@ def checkpointed_for_loop(
     in_states: object = None,
     pbar: ProgressBar | None = None,
 ) -> Y:
-    """A `for_loop` with the `base`, and the memory use, of `checkpointed_scan`."""
+    """A `for_loop` with the `base`, and the memory use, of `checkpointed_scan`.
+
+    The other arguments, the result and the errors are those of `for_loop`.
+    """
     options = _Options(False, length, reverse, pbar, base=checked_count("base", base, 2))
     ys: Y = _loop("checkpointed_for_loop", f, None, xs, in_states, options)[1]
     return ys

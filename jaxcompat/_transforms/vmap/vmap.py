@@ -72,6 +72,11 @@ def vmap(
     Raises:
         BatchAxisError: If a mapped axis is missing or has another size, or a shared State is
             written with a value that may differ between lanes.
+
+    Examples:
+        >>> w = jc.State(jnp.array([1.0, 2.0]))
+        >>> jc.vmap(lambda x: w.value * x, in_axes=None, in_states=w)(10.0).tolist()
+        [10.0, 20.0]
     """
     check_function(fun, "vmap")
     check_options("vmap", jax.vmap, options)
