@@ -31,13 +31,14 @@ def main(names: list[str]) -> None:
     for name in names or GROUPS:
         for figure in GROUPS[name].run():
             figures.append(figure._asdict())
-            print(f"{figure.case:48}{figure.contender:32}{page.cell(figures[-1])}", flush=True)
+            print(f"{figure.case:52}{figure.contender:32}{page.cell(figures[-1])}", flush=True)
     record(figures)
     page.write()
 
 
 def record(figures: list[dict[str, Any]]) -> None:
     """The cases that were not run keep their figures."""
+    page.RESULTS.mkdir(exist_ok=True)
     path = page.RESULTS / f"{jax.default_backend()}-{jax.__version__}.json"
     earlier = json.loads(path.read_text(encoding="utf-8"))["figures"] if path.exists() else []
     cases: dict[str, list[dict[str, Any]]] = {}

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from jax.tree_util import tree_flatten
 
-from jaxcompat._state.arrays import array_types
+from jaxcompat._state.arrays import are_arrays, array_types
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Level, Slot, thread
 from jaxcompat._state.state import State
@@ -42,13 +41,19 @@ class TrackedStates:
         return tuple(s for cell, s in self._states.items() if cell in self._written)
 
     def _touch(self, cells: Sequence[Cell], written: bool) -> None:
-        for cell in itertools.filterfalse(self._states.__contains__, cells):
-            if not cell.is_static and (state := cell.owner()) is not None:
-                self._states[cell] = state
-                if not written and type(value := self._level.peek(cell)) not in array_types:
-                    self._unwritten[cell] = Slot(*tree_flatten(value))  # It may yet be edited.
+        states, at_root = self._states, self._level is thread.root
+        for cell in cells:
+            if cell not in states and not cell.is_static and (state := cell.owner()) is not None:
+                states[cell] = state
+                if not written and not (at_root and type(cell.value) in array_types):
+                    self._watch(cell, self._level.peek(cell))
         if written:
             self._written.update(cells)
+
+    def _watch(self, cell: Cell, value: Any) -> None:
+        """A container that was only read may yet be edited in place."""
+        if not are_arrays([value]):
+            self._unwritten[cell] = Slot(*tree_flatten(value))
 
     def _find_edits(self) -> None:
         for cell, first in self._unwritten.items():

@@ -8,7 +8,7 @@ import numbers
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from jax.tree_util import keystr, tree_flatten, tree_flatten_with_path, tree_unflatten
+from jax.tree_util import keystr, tree_flatten, tree_flatten_with_path, tree_leaves, tree_unflatten
 
 from jaxcompat._adapters.engine.avals import aval_or_none
 from jaxcompat._adapters.engine.own_frames import hide_frames
@@ -161,6 +161,7 @@ class Arguments:
                 _refuse_plain_value(obj, paths[i])
             leaves = [leaf for i, leaf in enumerate(leaves) if i not in self.objects]
             avals = [aval for aval in avals if aval is not None]
+        self._paths = paths
         self.arrays: list[Any] = leaves
         self.avals = tuple(avals)
         self.fixed: Hashable = (
@@ -176,6 +177,17 @@ class Arguments:
     def traced(self, arrays: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments around these arrays, with None for all that is not traced."""
         return self._unflatten(arrays, dict.fromkeys(self.objects))
+
+    def for_jit(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """As `traced`, and an argument that holds only models is one None, which is quicker."""
+        args, kwargs = self.traced(self.arrays)
+        holders = {_place(path) for path in self._paths.values()}
+
+        def short(at: int | str, arg: Any) -> Any:
+            return None if at in holders and not tree_leaves(arg) else arg
+
+        named = {name: short(name, arg) for name, arg in kwargs.items()}
+        return tuple(short(*pair) for pair in enumerate(args)), named
 
     def whole(self, arrays: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments around these arrays, as the function is to get them."""
@@ -193,6 +205,12 @@ class Arguments:
             leaves.insert(index, other)
         args, kwargs = tree_unflatten(self._tree, leaves)
         return args, kwargs
+
+
+def _place(path: tuple[Any, ...]) -> int | str:
+    """The position or keyword of the argument that a path into `(args, kwargs)` leads to."""
+    place: int | str = path[1].key if path[0].idx else path[1].idx
+    return place
 
 
 def _refuse_plain_value(leaf: object, path: tuple[Any, ...]) -> None:

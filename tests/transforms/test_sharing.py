@@ -246,3 +246,13 @@ def test_alternating_calls_stay_right_and_become_warm_again(monkeypatch):
         model.w.value = w
         assert_close(f(X), w * X)
     assert warm(lambda: f(X), monkeypatch)
+
+
+def test_a_pytree_of_states_may_be_passed_by_name_or_given_shardings():
+    params = {"a": jc.State(jnp.float32(2)), "b": [jc.State(jnp.float32(3))]}
+    f = lambda params, x: params["a"].value * x + params["b"][0].value
+    by_name, placed = jc.jit(f), jc.jit(f, in_shardings=({"a": None, "b": [None]}, None))
+    compiled = placed.lower(params, X).compile()
+    for _ in range(2):
+        results = [by_name(params=params, x=X), placed(params, X), compiled(params, X)]
+        assert_close(results, [2 * X + 3] * 3)

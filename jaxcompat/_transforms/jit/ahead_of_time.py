@@ -29,7 +29,7 @@ class Plan(NamedTuple):
         """What `jax.jit`'s method of this name gives."""
         executable = self.executable
         values = list(map(thread.top.peek, executable.cells))
-        args, kwargs = self.call.traced(self.call.arrays)
+        args, kwargs = self.call.for_jit()
         method = getattr(executable.compilation.jitted, name)
         return executable.call_with(self.program, method, *values, *args, **kwargs)
 
@@ -86,7 +86,7 @@ class Compiled(_Stage):
             # Only a weak type differs, as after the first write to a Python number. That can
             # change a result, and JAX's compiled function would not notice.
             return self._plan.dispatch(*call.whole(call.arrays))
-        args, kwargs = call.traced(call.arrays)
+        args, kwargs = call.for_jit()
         new, out = self._run(*(current[cell] for cell in executable.cells), *args, **kwargs)
         access.write(executable.written, new, program.split)
         return program.with_models(out)

@@ -58,7 +58,7 @@ class Dispatcher:
             at_top = thread.is_at_top() and not is_tracing()
             if at_top and program.is_reusable and not closes_over_tracer(program):
                 self.routes.learn(args, kwargs, call, executable)
-            arrays, named = call.traced(call.arrays)
+            arrays, named = call.for_jit()
             values = [current[cell] for cell in executable.cells]
             try:
                 with no_false_leaks(program.jaxpr.effects), rules_may_run([program]):

@@ -77,7 +77,7 @@ class Executable(Opaque):
         signature = signature_for(fun, call, cells)
         theirs = _jax_options(call, options, len(cells), donated)
         leaves, tree = tree_flatten(theirs)
-        arguments = tree_structure(call.traced(call.arrays))
+        arguments = tree_structure(call.for_jit())
         returned = tree_leaves(list(program.result_avals()[0].values()))
         returned += program.jaxpr.out_avals[: program.out_tree.num_leaves]
         quiet = not is_transformed and can_call_quietly(program.jaxpr, returned)
@@ -168,7 +168,7 @@ def _jax_options(
     call: Arguments, options: JitOptions, state_arguments: int, donated_states: int
 ) -> dict[str, Any]:
     """The user's options, moved past the state arguments."""
-    args, kwargs = call.traced(call.arrays)
+    args, kwargs = call.for_jit()
     shifted = dict(options.others)
     donated = [i + state_arguments for i in options.donated.positions(len(args))]
     shifted["donate_argnums"] = [*range(donated_states), *donated]
@@ -184,7 +184,7 @@ def _jax_options(
                 f"in_shardings has {len(each)} entries for {len(dynamic)} positional arguments "
                 "that are not static. Give one for each, and None for a model."
             )
-        by_position = dict(zip(dynamic, each, strict=True))
+        by_position = {i: x for i, x in zip(dynamic, each, strict=True) if args[i] is not None}
         positions = range(-state_arguments, len(args))
         shifted["in_shardings"] = tuple(map(by_position.get, positions))
     return shifted

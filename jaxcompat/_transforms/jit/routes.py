@@ -25,6 +25,7 @@ class _Pattern(NamedTuple):
     """What the key of a call is made of, beside its static arguments."""
 
     whole: tuple[int | str, ...] = ()  # The arguments that are models.
+    trees: tuple[int | str, ...] = ()  # Those that are pytrees of nothing but models.
     nested: tuple[tuple[int | str, tuple[int, ...]], ...] = ()  # Which leaves of others are.
     has_methods: bool = False
     by_type: bool = False  # Whether the shapes and dtypes of the arrays are in the key.
@@ -86,16 +87,20 @@ def _put_first(table: Table, key: Hashable, first: Executable) -> bool:
 def _pattern_of(args: Sequence[Any], kwargs: dict[str, Any], call: Arguments) -> _Pattern:
     objects = set(map(id, call.objects.values()))
     given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
-    whole, nested = [], []
+    whole, trees, nested = [], [], []
     for at, arg in given if objects else ():
         if at in call.statics:
             continue
+        leaves = tree_leaves(arg)
+        places = tuple(i for i, leaf in enumerate(leaves) if id(leaf) in objects)
         if id(arg) in objects:
             whole.append(at)
-        elif places := [i for i, leaf in enumerate(tree_leaves(arg)) if id(leaf) in objects]:
-            nested.append((at, tuple(places)))
+        elif places and len(places) == len(leaves):
+            trees.append(at)
+        elif places:
+            nested.append((at, places))
     has_methods = any(isinstance(obj, MethodType) for obj in call.objects.values())
-    return _Pattern(tuple(whole), tuple(nested), has_methods)
+    return _Pattern(tuple(whole), tuple(trees), tuple(nested), has_methods)
 
 
 def _splitter(static: Selection, pattern: _Pattern) -> Split | None:
@@ -104,7 +109,7 @@ def _splitter(static: Selection, pattern: _Pattern) -> Split | None:
             return None
         if pattern == _Pattern(whole=(0,)):  # A method, or a model and then arrays.
             return lambda args, kwargs: (id(args[0]), (None,) + args[1:], kwargs)
-    (whole, nested, has_methods, by_type), numbers = pattern, static.numbers
+    (whole, trees, nested, has_methods, by_type), numbers = pattern, static.numbers
     names = sorted(static.names)
     identify: Callable[[object], Hashable] = (lambda x: identity_key(x, [])) if has_methods else id
 
@@ -115,9 +120,14 @@ def _splitter(static: Selection, pattern: _Pattern) -> Split | None:
             holder: Any = kwargs if type(at) is str else args
             key.append(identify(holder[at]))
             holder[at] = None
+        tree: Any
+        for at in trees:
+            holder = kwargs if type(at) is str else args
+            leaves, tree = tree_flatten(holder[at])
+            key += tree, *map(identify, leaves)
+            holder[at] = None
         for at, places in nested:
             holder = kwargs if type(at) is str else args
-            tree: Any
             leaves, tree = tree_flatten(holder[at])
             key.append(tree)
             for place in places:
