@@ -246,6 +246,11 @@ def is_instance(obj: object) -> bool:
     return not (_is_end(kind) or kind in CONTAINERS or issubclass(kind, not_data))
 
 
+def is_jax_function(obj: object) -> bool:
+    """Whether it is one of JAX's wrappers around a function, as `jnp.tanh` is."""
+    return callable(obj) and type(obj).__module__.partition(".")[0] in ("jax", "jaxlib")
+
+
 def is_record(obj: object) -> bool:
     """Whether it is a record or a container, as opposed to an object with behaviour."""
     if isinstance(obj, (*CONTAINERS, SimpleNamespace)) or dataclasses.is_dataclass(type(obj)):

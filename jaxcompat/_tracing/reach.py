@@ -4,7 +4,6 @@ After a trace we take the part of the object graph that leads to the States it t
 it down as straight-line Python. For `self.layers = [a]` the check reads:
 
     n0 = k0()                    # the model, held weakly
-    if type(n0) is not k1(): return False
     n1 = n0.layers
     if type(n1) is not list or len(n1) != 1: return False
     if n1[0]._cell is not k2: return False
@@ -33,6 +32,7 @@ from jaxcompat._tracing.object_graph import (
     Node,
     ObjectGraph,
     is_instance,
+    is_jax_function,
     is_record,
     step_text,
 )
@@ -43,7 +43,7 @@ Line = tuple[str, Any]
 _FREE_HINTS, _HINTS_PER_OBJECT = 24, 4
 _SHORT = 8  # The items of a longer container get no hints.
 _FALSE_ALARMS = 3  # After this many, a hint that has failed is dropped: it may watch a log.
-_KINDS_BY_NAME = {list: "list", tuple: "tuple", dict: "dict", type(None): "type(None)"}
+_KINDS_BY_NAME = {list: "list", tuple: "tuple", dict: "dict"}
 
 
 class _Identity:
@@ -128,7 +128,7 @@ class _Writer:
         with_states = graph.leading_to(graph.states.values())
         for root in graph.roots:
             if id(root) in graph.nodes and id(root) not in self._names:
-                self._name(root, "$()", _Identity(root))
+                self._name(root, "$", _Identity(root))
         for node in self._queue:
             self._follow(node)
         for root in data:
@@ -180,7 +180,7 @@ class _Writer:
         for edge in self._graph.nodes[id(obj)].edges:
             child, text = edge[2], step_text(obj, edge, expression)
             if isinstance(child, ARRAYS):
-                self._require(f"{text} is not $()", _Identity(child))
+                self._require(f"{text} is not $", _Identity(child))
             elif with_scalars and type(child) in SCALARS:
                 self._require(f"repr({text}) != $", repr(child))
             elif id(child) in self._graph.nodes and id(child) not in seen and is_record(child):
@@ -211,7 +211,7 @@ class _Writer:
                 if id(child) not in seen and (child is None or holds_things or is_stand_in):
                     text = step_text(obj, edge, expression)
                     self._hint(*_other_type(text, child))
-                    if holds_things:
+                    if holds_things and not is_jax_function(child):
                         seen.add(id(child))
                         places.append((self._graph.nodes[id(child)], text))
 
@@ -220,25 +220,32 @@ class _Writer:
 
 
 def _other_type(expression: str, obj: object) -> Line:
+    if obj is None:
+        return f"{expression} is not None", None
     if name := _KINDS_BY_NAME.get(type(obj)):
         return f"type({expression}) is not {name}", None
-    return f"type({expression}) is not $()", _Identity(type(obj))
+    return f"type({expression}) is not $", _Identity(type(obj))
 
 
 def _compile(lines: Sequence[Line], hints: Sequence[Line]) -> Callable[[], bool | None]:
     constants: dict[str, Any] = {}
-    source = ["def check():"]
+    names: dict[_Identity | Cell | str, str] = {}
+    head, source = ["def check():"], []
     for block, on_error in ((lines, False), (hints, None)):
         source += " try:", "  pass"
         for text, constant in block:
             if constant is not None:
-                name = f"k{len(constants)}"
-                constants[name] = constant.get if type(constant) is _Identity else constant
+                if constant not in names:
+                    name = names[constant] = f"k{len(constants)}"
+                    constants[name] = constant
+                    if type(constant) is _Identity:  # Each weak reference is followed once.
+                        constants[name], names[constant] = constant.get, f"{name}_"
+                        head.append(f" {name}_ = {name}()")
                 before, _, after = text.rpartition("$")  # A key before it may hold that sign.
-                text = before + name + after
+                text = before + names[constant] + after
             source.append(f"  {text}")
         source.append(f" except Exception: return {on_error}")
-    exec(_code("\n".join([*source, " return True"])), constants)
+    exec(_code("\n".join([*head, *source, " return True"])), constants)
     check: Callable[[], bool | None] = constants.pop("check")
     return check
 
