@@ -1,5 +1,6 @@
 """Equal programs compile once, and programs that differ in anything never share."""
 
+import dataclasses
 import gc
 import itertools
 import weakref
@@ -256,3 +257,17 @@ def test_a_pytree_of_states_may_be_passed_by_name_or_given_shardings():
     for _ in range(2):
         results = [by_name(params=params, x=X), placed(params, X), compiled(params, X)]
         assert_close(results, [2 * X + 3] * 3)
+
+
+def test_callbacks_that_are_equal_objects_do_not_share():
+    @dataclasses.dataclass
+    class Log:
+        lines: list
+
+        def __call__(self, x):
+            self.lines.append(int(x))
+
+    logs = Log([]), Log([])
+    first, second = (jc.jit(lambda x, log=log: jax.debug.callback(log, x)) for log in logs)
+    first.lower(0), second(2), first(1)
+    assert logs == (Log([1]), Log([2]))

@@ -18,6 +18,8 @@ from jaxcompat._adapters.engine.python_in_jaxprs import every_equation, is_funct
 from jaxcompat._adapters.engine.random_keys import is_key
 from jaxcompat._adapters.ir.reading import closed, is_jaxpr, members
 
+_TRUSTED = {"builtins", "jax", "jaxlib", "ml_dtypes", "numpy"}
+
 SameRules = Callable[[Any, Any], bool]
 """Compares the custom derivatives of two equations, which only tracing them can do."""
 
@@ -74,7 +76,11 @@ class _Comparison:
             return repr(a) == repr(b) and getattr(a, "dtype", None) == getattr(b, "dtype", None)
         if isinstance(a, tuple) or (by_value and isinstance(a, list)):
             return self.each(a, b, by_value)
+        if type(a).__module__.partition(".")[0] not in _TRUSTED:
+            return False  # Two of a user's objects may be equal, and each have a log of its own.
         if not by_value and not isinstance(a, (int, str, bytes, jax.Array)):
+            return False
+        if isinstance(a, (set, bytearray)):
             return False
         if isinstance(a, dict):
             return a.keys() == b.keys() and self.each([*a.values()], [b[key] for key in a])
