@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    facts: dict[str, Any] = {name: _installed(name) for name in ("jaxcompat", "jax", "jaxlib")}
+    facts: dict[str, Any] = {n: _installed(n) for n in ("jaxcompat", "jax", "jaxlib", "numpy")}
     facts |= {"python": platform.python_version(), "platform": platform.platform()}
     facts |= _probed()
     facts["tested"] = any(release.jax == facts["jax"] for release in surface.RELEASES)

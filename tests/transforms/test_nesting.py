@@ -6,6 +6,7 @@ doubles, with central differences for derivatives, so it shares nothing with jax
 
 import contextlib
 import copy
+import functools
 import os
 import types
 import warnings
@@ -266,7 +267,23 @@ def test_the_others_nest_between_a_loop_and_a_branch(kind):
     check(("scan", (kind, ("cond", LEAF))))
 
 
+@functools.cache
+def shards_keep_scalar_residuals():
+    """Old releases cannot differentiate a `shard_map` that has a scan or a `grad` of scalars."""
+    mesh, whole = jax.sharding.Mesh(np.array(jax.devices()[:2]), ("i",)), jc.sharding.P()
+    scan = lambda a: jax.lax.scan(lambda x, _: (jnp.sin(x * a), None), a, None, 2)[0]
+    options = {"mesh": mesh, "in_specs": whole, "out_specs": whole, "check_vma": False}
+    try:
+        for f in (scan, jax.grad(lambda a: jnp.sin(a * a))):
+            jax.make_jaxpr(jax.grad(jc.sharding.shard_map(f, **options)))(jnp.float32(1))
+    except Exception:
+        return False
+    return True
+
+
 def is_possible(program):
+    if uses(program, "shard_map") and not shards_keep_scalar_residuals():
+        return False
     return not (uses(program, "while_loop") and any(uses(program, kind) for kind in REVERSE))
 
 
