@@ -106,6 +106,8 @@ def grad(
     @entry_point
     def gradient(*args: P.args, **kwargs: P.kwargs) -> Any:
         out, grads = both(*args, **kwargs)
+        if has_aux and options.get("with_logs"):  # JAX puts the logs last.
+            return grads[0], out[1], grads[1]
         return (grads, out[1]) if has_aux else grads
 
     return gradient

@@ -1,5 +1,7 @@
 """`jvp`, `vjp`, Jacobians and Hessians, beside JAX's own of a pure twin."""
 
+import inspect
+
 import jax
 import jax.numpy as jnp
 import pytest
@@ -95,3 +97,21 @@ def test_bad_tangents_name_the_state_and_change_nothing():
 def test_an_option_that_jax_lacks_is_refused(transform):
     with pytest.raises(TypeError, match="no option 'in_axis'"):
         transform(jnp.sin, in_axis=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("vmap", {"sum_match": True, "out_axes": None}),
+        ("grad", {"with_logs": True}),
+        ("grad", {"with_logs": True, "has_aux": True}),
+        ("value_and_grad", {"with_logs": True, "has_aux": True}),
+    ],
+)
+def test_the_newest_options_go_to_jax(name, options):
+    f = lambda x: (jnp.sum(x**2), x) if "has_aux" in options else jnp.sum(x**2)
+    if options.keys() <= inspect.signature(getattr(jax, name)).parameters.keys():
+        assert_close(getattr(jc, name)(f, **options)(X), getattr(jax, name)(f, **options)(X))
+    else:
+        with pytest.raises(TypeError, match="has no option"):
+            getattr(jc, name)(f, **options)
