@@ -18,6 +18,7 @@ plugins:
             show_signature_annotations: true
             show_source: false
             merge_init_into_class: true
+            filters: ["!^_", "^__call__$", "^__init__$"]
             inherited_members: [value, name]
 markdown_extensions:
   - pymdownx.highlight

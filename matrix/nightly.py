@@ -32,7 +32,7 @@ def run(session: nox.Session) -> None:
     install.test_tools(session)
     session.run("python", "-m", "matrix.nightly")
     # These compare recorded data with the installed JAX, and a pre-release is never recorded.
-    unrecorded = "--ignore=tests/cli/recorded/test_against_jax.py"
+    unrecorded = "-knot test_against_jax and not can_install_this_jax"
     command = ["python", "-m", "pytest", "-q", "-p", "no:cacheprovider", unrecorded]
     session.run(*command, *session.posargs, env={"JAX_PLATFORMS": "cpu"})
 

@@ -21,7 +21,7 @@ DATA = Path(__file__).parents[1] / "jaxcompat_cli" / "recorded" / "surface.json.
 SIZE_LIMIT = 1_500_000
 
 # JAX does not declare these, and `jax.export` and Pallas cannot be imported without them.
-UNDECLARED = ("absl-py", "flatbuffers")
+UNDECLARED = ("absl-py", "flatbuffers", "scipy")
 
 Recording = dict[str, dict[str, str]]
 

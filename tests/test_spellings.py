@@ -16,7 +16,7 @@ import jax
 import pytest
 from packaging.specifiers import SpecifierSet
 
-from jaxcompat import UnsupportedFeatureError, rules
+from jaxcompat import UnsupportedFeatureError
 from jaxcompat._adapters.probe import is_available
 from jaxcompat._adapters.spellings import SPELLINGS
 from tests.test_reexports import DIFFERS
@@ -101,10 +101,12 @@ def test_rows_are_well_formed():
 
 
 def works(row):
-    if ours(row) is not rules.ffi_call:
+    """Two are functions of ours, which refuse when they are called."""
+    arguments = {"jaxcompat.rules.ffi_call": ("target", []), "jaxcompat.rules.triton_params": ()}
+    if row.ours not in arguments:
         return is_available(ours(row))
-    try:  # A function of ours, which refuses when it is called.
-        return callable(rules.ffi_call("target", []))
+    try:
+        return ours(row)(*arguments[row.ours]) is not None
     except UnsupportedFeatureError:
         return False
 

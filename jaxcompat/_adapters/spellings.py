@@ -32,6 +32,7 @@ _RELEASES = {
     "rules.include_dir": ">=0.4.29",
     "rules.pycapsule": ">=0.4.29",
     "rules.register_ffi_target": ">=0.4.31",
+    "rules.triton_params": "<0.12.2",
     "sharding.AbstractMesh": ">=0.4.33",
     "sharding.get_abstract_mesh": ">=0.5.3",
     "sharding.reshard": ">=0.5.3",

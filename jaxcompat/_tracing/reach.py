@@ -43,7 +43,7 @@ Line = tuple[str, Any]
 _FREE_HINTS, _HINTS_PER_OBJECT = 24, 4
 _SHORT = 8  # The items of a longer container get no hints.
 _FALSE_ALARMS = 3  # After this many, a hint that has failed is dropped: it may watch a log.
-_KINDS_BY_NAME = {list: "list", tuple: "tuple", dict: "dict"}
+_KINDS_BY_NAME: dict[type, str] = {list: "list", tuple: "tuple", dict: "dict"}
 
 
 class _Identity:
@@ -230,7 +230,8 @@ def _other_type(expression: str, obj: object) -> Line:
 def _compile(lines: Sequence[Line], hints: Sequence[Line]) -> Callable[[], bool | None]:
     constants: dict[str, Any] = {}
     names: dict[_Identity | Cell | str, str] = {}
-    head, source = ["def check():"], []
+    head = ["def check():"]
+    source: list[str] = []
     for block, on_error in ((lines, False), (hints, None)):
         source += " try:", "  pass"
         for text, constant in block:

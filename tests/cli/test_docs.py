@@ -26,8 +26,8 @@ def test_transcripts(write, cli):
             write(shown, *arguments)
         else:
             # The page need not be rewritten for each new release.
-            shown = shown.replace("0.12.1", RELEASES[-1].jax)
-            assert cli(*arguments).out == shown.replace("2026-11-20", RELEASES[-1].resolve_date)
+            shown = shown.replace("0.12.2", RELEASES[-1].jax)
+            assert cli(*arguments).out == shown.replace("2026-12-23", RELEASES[-1].resolve_date)
 
 
 def test_table_of_fixes(write, cli):

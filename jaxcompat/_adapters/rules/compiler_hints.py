@@ -72,6 +72,9 @@ def triton_params(*, num_warps: int | None = None, num_stages: int | None = None
 
     Returns:
         An instance of this release's class for them, or the dictionary that came before it.
+
+    Raises:
+        UnsupportedFeatureError: From JAX 0.12.2, whose Pallas has no Triton backend.
     """
     given = {"num_warps": num_warps, "num_stages": num_stages}
     options = {name: value for name, value in given.items() if value is not None}

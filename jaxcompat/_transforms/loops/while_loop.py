@@ -144,8 +144,21 @@ def bounded_while_loop(
 ) -> T:
     """A `while_loop` that stops after `max_steps` at the latest, and so has a reverse gradient.
 
-    Reaching `max_steps` is no error. Time follows the steps taken. Memory under `grad`, and `base`,
-    are those of `checkpointed_scan`.
+    Its time follows the steps taken. Its memory under `grad` is that of `checkpointed_scan`.
+
+    Args:
+        cond_fun: From the carry to one boolean. It may read States.
+        body_fun: From the carry to the next one. It may write States.
+        init_val: The first carry.
+        max_steps: The most steps to take. Reaching it is no error.
+        base: As in `checkpointed_scan`.
+
+    Returns:
+        The last carry.
+
+    Raises:
+        TypeError: If the carry or a written State changes its structure, shape or dtype.
+        TraceContextError: If the condition writes a State.
     """
     options = checked_count("max_steps", max_steps, 0), checked_count("base", base, 2)
     last: T = _loop("bounded_while_loop", cond_fun, body_fun, init_val, _bounded_while, options)

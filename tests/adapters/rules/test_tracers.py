@@ -1,12 +1,14 @@
 """What a rule or a library can ask of the running transforms."""
 
+import importlib.util
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
 
-from jaxcompat import core, ir, rules
+from jaxcompat import UnsupportedFeatureError, core, ir, rules
 from tests.adapters.programs import W, X, close, gradient, trace
 
 CUBE = jax.ShapeDtypeStruct((2, 3, 4), np.float32)
@@ -92,6 +94,10 @@ def test_the_barrier_is_an_identity_that_reaches_the_compiler_under_every_transf
 
 
 def test_triton_params_hold_what_was_given():
+    if importlib.util.find_spec("jax._src.pallas.triton") is None:
+        with pytest.raises(UnsupportedFeatureError, match="It needs JAX"):
+            rules.triton_params()
+        return
     params = rules.triton_params(num_warps=8)
     fields = params["triton"] if isinstance(params, dict) else vars(params)
     assert (fields["num_warps"], fields.get("num_stages")) == (8, None)
