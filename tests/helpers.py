@@ -114,3 +114,20 @@ def in_a_new_process(code):
     command = [sys.executable, "-W", "error", "-c", head + textwrap.dedent(code)]
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
+
+
+def apart(test):
+    """Run a test in a process of its own.
+
+    In some releases, a callback that fails on several CPU devices can spoil every later call there.
+    """
+
+    @functools.wraps(test)
+    def run(**arguments):
+        in_a_new_process(f"""
+            import importlib
+            module = importlib.import_module({test.__module__!r})
+            module.{test.__name__}.__wrapped__(**{arguments!r})
+        """)
+
+    return run

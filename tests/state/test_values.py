@@ -9,7 +9,7 @@ import pytest
 from jax.experimental import io_callback
 
 import jaxcompat as jc
-from tests.helpers import assert_close, in_a_new_process
+from tests.helpers import apart, assert_close
 
 
 class Positive(jc.State):
@@ -137,6 +137,7 @@ def test_a_callback_cannot_write_what_its_function_writes():
     assert total.value == 0
 
 
+@apart
 def test_a_check_on_a_sharded_state():
     mesh = jax.sharding.Mesh(np.array(jax.devices()), ("i",))
     sharding = jax.sharding.NamedSharding(mesh, jc.sharding.P("i"))
@@ -153,21 +154,19 @@ def test_a_check_on_a_sharded_state():
     assert state.value.tolist() == [0] * 4
 
 
+@apart
 def test_a_failed_pure_callback_leaves_a_sharded_state_whole():
-    """In old releases that failure spoils each later call on several devices, so it runs apart."""
-    in_a_new_process("""
-        mesh, spec = jc.sharding.make_mesh((jax.device_count(),), ("i",)), jc.sharding.P("i")
-        state = jc.State(jnp.ones(4))
-        on_host = lambda x: x + {1: 1, 2: 1}[int(x[0])]
-        specs = {"in_specs": (), "out_specs": None, "state_specs": {spec: state}}
+    mesh, spec = jc.sharding.make_mesh((jax.device_count(),), ("i",)), jc.sharding.P("i")
+    state = jc.State(jnp.ones(4))
+    on_host = lambda x: x + {1: 1, 2: 1}[int(x[0])]
+    specs = {"in_specs": (), "out_specs": None, "state_specs": {spec: state}}
 
-        @jc.jit
-        @jc.shard_map(mesh=mesh, check_vma=False, **specs)
-        def f():
-            state.value = jc.pure_callback(on_host, state.value, state.value)
+    @jc.jit
+    @jc.shard_map(mesh=mesh, check_vma=False, **specs)
+    def f():
+        state.value = jc.pure_callback(on_host, state.value, state.value)
 
-        f(), f()
-        with pytest.raises((jc.JaxRuntimeError, ValueError)):
-            f()
-        assert state.value.tolist() == [3] * 4
-    """)
+    f(), f()
+    with pytest.raises((jc.JaxRuntimeError, ValueError)):
+        f()
+    assert state.value.tolist() == [3] * 4

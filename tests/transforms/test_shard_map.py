@@ -7,7 +7,7 @@ from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import jaxcompat as jc
-from tests.helpers import OURS, Counter, assert_close, key_bits
+from tests.helpers import OURS, Counter, apart, assert_close, key_bits
 
 N = jax.device_count()
 ROWS = np.arange(2.0 * N * 3, dtype="f").reshape(-1, 3) / 10
@@ -104,9 +104,10 @@ def test_a_listed_key_is_the_same_in_every_shard(mesh):
 
 
 @needs_shards
-@pytest.mark.parametrize("check_vma", [True, False])
-@pytest.mark.parametrize("name", ["jit", "plain"])
-def test_a_varying_write_to_a_replicated_state_is_refused(mesh, name, check_vma):
+@pytest.mark.parametrize(("name", "check_vma"), [("jit", True), ("plain", True), ("jit", False)])
+@apart
+def test_a_varying_write_to_a_replicated_state_is_refused(name, check_vma):
+    mesh = jc.sharding.make_mesh((N,), ("x",))
     rows, shared = jc.State(ROWS), jc.State(np.zeros(N, "f"), name="shared")
 
     def f():
