@@ -6,7 +6,12 @@ import inspect
 
 # By the last part of a module's name, and by a function's name.
 _MODULES = {"shard_map": "shard_map", "pmap": "pmap", "custom_derivatives": "custom derivative"}
-_FUNCTIONS = {"jvp": "jvp", "jacfun": "jvp", "stage_parallel_callable": "pmap"}
+_FUNCTIONS = {
+    "jvp": "jvp",
+    "jacfun": "jvp",
+    "stage_parallel_callable": "pmap",
+    "process_map": "pmap",
+}
 _CALLBACK_MODULES = {"jax._src.callback", "jax._src.debugging"}
 
 
