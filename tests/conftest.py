@@ -92,6 +92,17 @@ def _note_where_it_ran(request, monkeypatch):
     monkeypatch.setattr(compiler, "compile_or_get_cached", compile_and_note)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _jaxs_own_pmap():
+    """optax 0.2.7 turns the old `pmap` back on as it is imported, for every test after it."""
+    import jax
+
+    if jax.__version__ in ("0.9.0.1", "0.9.1"):  # The rows that resolve to that optax.
+        import optax  # noqa: F401
+
+        jax.config.update("jax_pmap_shmap_merge", True)
+
+
 @pytest.fixture(autouse=True, scope="module")
 def _short_garbage_collections():
     """JAX's caches make a full collection slow, and `checking_leaks` walks every object."""
