@@ -111,11 +111,15 @@ def package(session: nox.Session) -> None:
     session.run("python", "-m", "pytest", "-q", "-m", "installs", *session.posargs)
 
 
+WITH_PEERS = "0.12.1"  # The newest JAX on which they all import.
+MEASURED = list(dict.fromkeys([OLDEST.row, WITH_PEERS, NEWEST.row]))
+
+
 @nox.session(python=NEWEST.python)
-@nox.parametrize("row", [OLDEST.row, NEWEST.row], ids=[OLDEST.row, NEWEST.row])
+@nox.parametrize("row", MEASURED, ids=MEASURED)
 def bench(session: nox.Session, row: str) -> None:
-    """Measure jaxcompat beside plain JAX, and on the newest JAX beside its peers too."""
-    peers = ["brainstate", "equinox", "flax"] if row == NEWEST.row else []
+    """Measure jaxcompat beside plain JAX, and on one JAX beside its peers too."""
+    peers = ["brainstate", "equinox", "flax"] if row == WITH_PEERS else []
     session.install(*install.dated(ROWS[row], "matplotlib", "packaging"))
     session.install("--compile-bytecode", f"jax=={ROWS[row].jax}", *peers)
     session.run("python", "-m", "benchmarks", *session.posargs)

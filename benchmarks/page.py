@@ -35,7 +35,8 @@ def _ours(runs: list[Run]) -> str:
     columns = list(map(rows_of, runs))
     titles = [f"JAX {run['jax']}" + " on a GPU" * (run["backend"] != "cpu") for run in runs]
     rows = [["Ratio to plain JAX", *titles, "Baseline"]]
-    for case, first in columns[0].items():
+    for case in max(columns, key=len):
+        first = next(column[case] for column in columns if case in column)
         cells = [cell(column[case]) if case in column else "not reported" for column in columns]
         rows.append([case, *cells, first["baseline"]])
     return table(rows)
@@ -80,7 +81,8 @@ def write() -> None:
     machines = dict.fromkeys(f"{run['hardware']}, Python {run['python']}" for run in runs)
     fill(docs, "hardware", f"Measured on {'; '.join(machines)}.")
     fill(docs, "figures", _ours(runs))
+    with_peers = max(runs, key=lambda run: len(_warm_calls(run)))
     for path in (docs, ROOT / "README.md"):
-        fill(path, "peers", _peers(runs[0]))
+        fill(path, "peers", _peers(with_peers))
     if importlib.util.find_spec("matplotlib"):
-        _plot(runs[0])
+        _plot(with_peers)
