@@ -28,8 +28,10 @@ sharding on one device.
 
 {runs}
 
-A test is skipped only where that JAX or its backend lacks what it needs, such as Explicit mesh
-axes, references (`jax.new_ref`), `jax.export`, XLA's memory analysis, or a `cond` in `shard_map`.
+A test is skipped only where that JAX or its backend lacks what it needs: Explicit mesh axes, random
+numbers along one, references (`jax.new_ref`), `jax.export`, `jax_explain_cache_misses`, links
+between traces, XLA's memory analysis, a `cond` in `shard_map`, or enough devices. One is skipped on
+0.7.0, which keeps every callback alive.
 The tests that compare the scanner's data with the installed JAX fail on one that it lacks.
 
 ## Features
