@@ -58,3 +58,11 @@ class StaleStateWarning(UserWarning):
     The commonest cause is a State that is read under a bare `jax.jit` or `lax` loop. The program
     may still be right, so this is no error. The message names the value and the cure.
     """
+
+
+class RetraceWarning(UserWarning):
+    """A function is traced again and again, which is slow. Its results are right.
+
+    The commonest cause is a plain value that changes at each call, such as a learning rate. The
+    message names the value and the cure. It is given once for each function and value.
+    """

@@ -8,11 +8,13 @@ from typing import Any, TypeVar, overload
 from jax.tree_util import tree_flatten
 
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
+from jaxcompat._graph.recorder import observe
+from jaxcompat._graph.uses import SEARCH
+from jaxcompat._graph.search import find_states, keys_of
 from jaxcompat._state import access
 from jaxcompat._state.arrays import is_same_type, show_type, snapshot, type_of
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.state import State, StateBase
-from jaxcompat._state.walking import walk
 
 S = TypeVar("S", bound=StateBase[Any])
 
@@ -26,7 +28,8 @@ def states(obj: object, kind: Callable[[State[Any]], object]) -> dict[str, State
 def states(obj: object, kind: Any = State) -> dict[str, Any]:
     """Gather the States inside any object.
 
-    It looks into attributes, containers, bound methods and transformed functions.
+    It looks into attributes, containers and their keys, closures, bound methods, transformed
+    functions and StaticStates. Classes, globals and weak references are no part of a model.
 
     Args:
         obj: A model, or anything that holds models.
@@ -51,9 +54,10 @@ def states(obj: object, kind: Any = State) -> dict[str, Any]:
             f"got {kind!r}."
         )
     found: dict[str, Any] = {}
-    for keys, state in walk(obj):
+    observe(obj, (SEARCH, None))
+    for keys, state in find_states(obj):
         if isinstance(state, kinds) and (not is_predicate or kind(state)):
-            path = ".".join(map(str, keys))
+            path = ".".join(map(str, keys_of(keys)))
             while path in found:  # The keys 1 and "1" print alike.
                 path += "'"
             found[path] = state

@@ -9,12 +9,14 @@ from typing import Any, ClassVar, Generic, TypeVar
 from jax.tree_util import tree_flatten
 
 from jaxcompat._errors import InvalidTypeError, TraceContextError
+from jaxcompat._graph.children import attributes
+from jaxcompat._graph.kinds import Holder
+from jaxcompat._graph.values import is_plain
 from jaxcompat._state import access, storage
 from jaxcompat._state.arrays import new_containers, show_type
 from jaxcompat._state.cell import Cell, Label, user_frame
 from jaxcompat._state.frames import thread
 from jaxcompat._state.static_values import Static
-from jaxcompat._state.walking import Holder, attributes
 
 T = TypeVar("T")
 S = TypeVar("S", bound="StateBase[Any]")
@@ -176,6 +178,12 @@ class StaticState(StateBase[T]):
 
     def _boxed(self, value: Any) -> Static:
         return Static.of(value, f"The value of {self._cell.label}")
+
+    def _held_object(self) -> object:
+        with contextlib.suppress(AttributeError, TraceContextError):  # It has no value, or not yet.
+            value = thread.top.peek(self._cell).value
+            return None if is_plain(value) else value
+        return None
 
     def __bool__(self) -> bool:
         with contextlib.suppress(TraceContextError):

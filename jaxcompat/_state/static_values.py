@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import enum
 import weakref
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from types import MethodType
 from typing import Any, NamedTuple, cast
 
@@ -14,7 +14,9 @@ import jax
 import numpy as np
 
 from jaxcompat._errors import InvalidTypeError
-from jaxcompat._state.walking import attributes, holds_state
+from jaxcompat._graph.children import attributes
+from jaxcompat._graph.kinds import kind_of
+from jaxcompat._graph.search import holds_state
 
 _PLAIN = frozenset({type(None), bool, int, str, bytes})
 
@@ -27,19 +29,55 @@ def identity_key(obj: object, referents: list[object]) -> Hashable:
     return id(obj)
 
 
-def value_key(value: Any, referents: list[object]) -> Hashable:
+Keyer = Callable[[Any, list[object]], Hashable]
+
+
+def _key(value: Any, objects: list[object], of_object: Keyer) -> Hashable:
     """A key under which `1`, `1.0` and `True` differ, at any depth, as do `0.0` and `-0.0`."""
     kind: Any = type(value)
-    if kind in _PLAIN or isinstance(value, enum.Enum):
+    if kind in _PLAIN:
         return kind, value
     if isinstance(value, (float, complex, np.inexact)):
         return kind, repr(value)
-    if isinstance(value, tuple):
-        return kind, *[value_key(item, referents) for item in value]
-    if isinstance(value, frozenset):
-        return kind, frozenset([value_key(item, referents) for item in value])
+    if kind is tuple and _PLAIN.issuperset(kinds := tuple(map(type, value))):
+        return kinds, value
+    if kind is tuple:
+        return kind, *[_key(item, objects, of_object) for item in value]
+    if kind is frozenset:
+        return kind, frozenset([_key(item, objects, of_object) for item in value])
     if isinstance(value, jax.Array):  # Some releases let a tracer be hashed.
         raise TypeError("an array is not hashable")
+    return of_object(value, objects)
+
+
+def argument_key(value: Any, roots: list[object]) -> Hashable:
+    """A key for a static argument. Its objects join `roots`, for a guard to look into."""
+    return _key(value, roots, _root_key)
+
+
+def _root_key(value: Any, roots: list[object]) -> Hashable:
+    kind: Any = type(value)
+    if kind.__hash__ is object.__hash__ or kind is MethodType:
+        roots.append(value)
+        return kind
+    number = hash(value)
+    if kind_of(kind).is_unique and not isinstance(value, enum.Enum):
+        return kind, value  # Only its own `==` can see what it holds.
+    roots.append(value)
+    return kind, number
+
+
+def value_key(value: Any, referents: list[object]) -> Hashable:
+    """A key for a StaticState's value, which holds for as long as `referents` live."""
+    return _key(value, referents, _object_key)
+
+
+def _object_key(value: Any, referents: list[object]) -> Hashable:
+    kind: Any = type(value)
+    if isinstance(value, enum.Enum):
+        return kind, value
+    if isinstance(value, (tuple, frozenset)):
+        return kind, value_key((tuple if isinstance(value, tuple) else frozenset)(value), referents)
     if kind.__hash__ is object.__hash__ or kind is MethodType:
         return identity_key(value, referents)
     is_model = holds_state(value)  # Then `==` does not mean that it has the same States.
@@ -55,9 +93,9 @@ def value_key(value: Any, referents: list[object]) -> Hashable:
     return kind, value
 
 
-def checked_key(value: Any, referents: list[object], what: object, cure: str) -> Hashable:
+def checked_key(key: Keyer, value: Any, objects: list[object], what: object, cure: str) -> Hashable:
     try:
-        return value_key(value, referents)
+        return key(value, objects)
     except TypeError as error:
         raise InvalidTypeError(
             f"{what} must be hashable, and got a value of type {type(value).__name__} "
@@ -83,7 +121,7 @@ class Static:
     @classmethod
     def of(cls, value: Any, what: str) -> Static:
         referents: list[object] = []
-        key = checked_key(value, referents, what, "Put arrays in a State.")
+        key = checked_key(value_key, value, referents, what, "Put arrays in a State.")
         return cls(key, _Contents(value, tuple(referents)))
 
     def strong(self) -> Static:

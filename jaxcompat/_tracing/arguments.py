@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import inspect
 import numbers
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from jax.tree_util import keystr, tree_flatten, tree_flatten_with_path, tree_leaves, tree_unflatten
+from jax.tree_util import (
+    PyTreeDef,
+    keystr,
+    tree_flatten,
+    tree_flatten_with_path,
+    tree_leaves,
+    tree_unflatten,
+)
 
 from jaxcompat._adapters.engine.avals import aval_or_none
 from jaxcompat._adapters.engine.own_frames import hide_frames
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
+from jaxcompat._graph.kinds import PLAIN
 from jaxcompat._state.cell import PACKAGE
-from jaxcompat._state.static_values import checked_key, identity_key
+from jaxcompat._state.static_values import argument_key, checked_key
 
 Numbers = int | Iterable[int] | None
 Names = str | Iterable[str] | None
@@ -130,9 +139,9 @@ def as_tuple(given: Any, kind: type, option: str) -> tuple[Any, ...]:
     return tuple(map(kind, items))
 
 
-def static_key(value: Any, where: int | str, referents: list[object]) -> Hashable:
+def static_key(value: Any, where: int | str, roots: list[object]) -> Hashable:
     cure = "Use a tuple or a frozen dataclass, or do not mark it static."
-    return checked_key(value, referents, f"Static argument {where!r}", cure)
+    return checked_key(argument_key, value, roots, f"Static argument {where!r}", cure)
 
 
 class Arguments:
@@ -141,8 +150,8 @@ class Arguments:
     def __init__(
         self, args: Sequence[Any], kwargs: Mapping[str, Any], static: Selection | None = None
     ) -> None:
-        self.static = static
-        self.referents: list[object] = []
+        self.static, given = static, args
+        self.roots: list[object] = []  # The objects in static values, and then those by reference.
         self.statics: dict[Any, Any] = {}  # By position or by name.
         if static is not None and (static.numbers or static.names):
             self.statics = {i: args[i] for i in static.positions(len(args))}
@@ -150,7 +159,7 @@ class Arguments:
             args = [None if i in self.statics else arg for i, arg in enumerate(args)]
             kwargs = {name: arg for name, arg in kwargs.items() if name not in self.statics}
         self.arity = len(args), tuple(sorted(kwargs))
-        leaves, self._tree = tree_flatten((tuple(args), dict(kwargs)))
+        leaves, self.tree = tree_flatten((tuple(args), dict(kwargs)))
         avals = list(map(aval_or_none, leaves))
         self.objects = {i: leaves[i] for i, aval in enumerate(avals) if aval is None}
         paths: dict[int, Any] = {}
@@ -164,15 +173,23 @@ class Arguments:
         self._paths = paths
         self.arrays: list[Any] = leaves
         self.avals = tuple(avals)
-        self.fixed: Hashable = (
-            tuple((at, static_key(v, at, self.referents)) for at, v in self.statics.items()),
-            tuple((paths[i], identity_key(obj, self.referents)) for i, obj in self.objects.items()),
-        )
-        """Everything about the call that `jax.jit` cannot check by itself."""
+        keys = tuple((at, static_key(v, at, self.roots)) for at, v in self.statics.items())
+        self.fixed: Hashable = keys, tuple(paths.values())
+        """What neither `jax.jit` nor a guard can check."""
+        self.roots += self.objects.values()
+        self._positional = given
+
+    def by_position(self) -> tuple[list[object], list[object]]:
+        """The roots that are whole positional arguments, with None between them, and the rest."""
+        roots = set(map(id, self.roots))
+        first = [arg if id(arg) in roots else None for arg in self._positional]
+        places = collections.Counter(map(id, self.roots))
+        places.subtract(map(id, first))
+        return first, [root for root in self.roots if places[id(root)] > 0]
 
     @property
     def key(self) -> Hashable:
-        return self.fixed, self._tree, self.avals
+        return self.fixed, self.tree, self.avals
 
     def traced(self, arrays: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments around these arrays, with None for all that is not traced."""
@@ -200,10 +217,10 @@ class Arguments:
     def _unflatten(
         self, arrays: Sequence[Any], others: Mapping[int, Any]
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        leaves = list(arrays)
-        for index, other in others.items():
-            leaves.insert(index, other)
-        args, kwargs = tree_unflatten(self._tree, leaves)
+        leaves, rest = arrays, iter(arrays)
+        if others:
+            leaves = [others[i] if i in others else next(rest) for i in range(self.tree.num_leaves)]
+        args, kwargs = tree_unflatten(self.tree, leaves)
         return args, kwargs
 
 
@@ -222,3 +239,17 @@ def _refuse_plain_value(leaf: object, path: tuple[Any, ...]) -> None:
             "array nor a model. Convert it to an array, mark it static (static_argnums or "
             "static_argnames), or close over it."
         )
+
+
+def static_parts(tree: Any) -> Iterator[object]:
+    """The classes of a pytree's nodes, and the objects in their static data."""
+    stack = [tree]
+    while stack:
+        part = stack.pop()
+        if isinstance(part, PyTreeDef):
+            if part.num_nodes > part.num_leaves:
+                stack += part.node_data(), *part.children()
+        elif type(part) in (tuple, list):
+            stack += part
+        elif type(part) not in PLAIN and not any(part is cls for cls in (tuple, list, dict)):
+            yield part

@@ -8,6 +8,7 @@ the State had at the call, on every call.
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,21 +19,25 @@ from jax.tree_util import tree_leaves
 
 from jaxcompat._adapters.core.trace_to_jaxpr import trace_to_jaxpr
 from jaxcompat._adapters.core.types import Literal, eval_jaxpr
-from jaxcompat._adapters.engine.python_in_jaxprs import closed_over, functions_of, rule_kind
+from jaxcompat._adapters.engine.python_in_jaxprs import (
+    closed_over,
+    outermost_rules,
+    functions_of,
+    rule_kind,
+)
 from jaxcompat._adapters.engine.same_jaxpr import same_jaxpr
 from jaxcompat._adapters.ir.binding import bind
 from jaxcompat._adapters.ir.reading import subjaxprs
 from jaxcompat._errors import TraceContextError
+from jaxcompat._graph.held import may_read_state
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import late_use
-from jaxcompat._tracing.object_graph import ObjectGraph
 from jaxcompat._tracing.program import Program
 
-Trace = Callable[..., Program]
+RuleTracer = Callable[..., Program]
 """Takes a function and its arguments."""
 
 ORDERS = 2  # A rule often calls its own function, so there is no end to the rules inside rules.
-_READERS = {"value", "get_values", "split_key"}
 
 
 class _Rule(NamedTuple):
@@ -45,9 +50,9 @@ class _Rule(NamedTuple):
 
 
 def _may_read_state(eqns: Sequence[Any]) -> list[Any]:
-    graph = ObjectGraph(f for eqn in eqns for f in functions_of(eqn))
-    holders = graph.leading_to(graph.states.values()) if graph.names & _READERS else set()
-    return [eqn for eqn in eqns if not holders.isdisjoint(map(id, functions_of(eqn)))]
+    if not may_read_state([f for eqn in eqns for f in functions_of(eqn)]):
+        return []
+    return [eqn for eqn in eqns if len(eqns) == 1 or may_read_state(functions_of(eqn))]
 
 
 def _is_inexact(atom: Any) -> bool:
@@ -60,7 +65,7 @@ def _places(eqn: Any) -> tuple[list[int], list[int]]:
     return operands, [i for i, x in enumerate(eqn.outvars) if _is_inexact(x)]
 
 
-def _trace_rule(eqn: Any, trace: Trace) -> _Rule:
+def _trace_rule(eqn: Any, trace: RuleTracer) -> _Rule:
     operands, results = _places(eqn)
     avals = [atom.aval for atom in eqn.invars]
 
@@ -83,7 +88,7 @@ def _trace_rule(eqn: Any, trace: Trace) -> _Rule:
     return _Rule(forward, trace(lambda f, x: f(x), pullback, [outs[i] for i in results]))
 
 
-def lift_rules(program: Program, trace: Trace, orders: int = ORDERS) -> None:
+def lift_rules(program: Program, trace: RuleTracer, orders: int = ORDERS) -> None:
     """Rebuild the program's jaxpr, if one of its rules reads a State."""
     rules: dict[int, _Rule] = {}
     eqns = [eqn for eqn in program.jaxpr.eqns if rule_kind(eqn)]
@@ -119,7 +124,7 @@ def lift_rules(program: Program, trace: Trace, orders: int = ORDERS) -> None:
             env.update(zip(eqn.outvars, outs, strict=True))
         return [*map(get, jaxpr.outvars), *inputs[len(jaxpr.invars) :]]
 
-    program.jaxpr = trace_to_jaxpr(rebuilt, [*closed.in_avals, *more])
+    program.trace.jaxpr = trace_to_jaxpr(rebuilt, [*closed.in_avals, *more])
 
 
 def _call(
@@ -185,7 +190,15 @@ def _without_gradient(cell: Cell, leaf: Any) -> Any:
     return identity(leaf)
 
 
-def same_jaxprs(one: Any, other: Any, trace: Trace, orders: int, for_good: bool) -> bool:
+def run_rules(eqns: Sequence[Any], trace: RuleTracer, orders: int = ORDERS) -> None:
+    """Have JAX trace these rules now, and those inside them, where it would wait for a `grad`."""
+    for eqn in eqns if orders else ():
+        with contextlib.suppress(Exception):  # It may never be differentiated.
+            for part in _trace_rule(eqn, trace).programs:
+                run_rules(outermost_rules(part.jaxpr), trace, orders - 1)
+
+
+def same_jaxprs(one: Any, other: Any, trace: RuleTracer, orders: int) -> bool:
     """Whether the two compute the same, and so do their derivatives up to this order."""
 
     def same_rules(*eqns: Any) -> bool:
@@ -198,6 +211,6 @@ def same_jaxprs(one: Any, other: Any, trace: Trace, orders: int, for_good: bool)
         except Exception:
             return False
         pairs = zip(*rules, strict=True)
-        return all(same_jaxprs(a.jaxpr, b.jaxpr, trace, orders - 1, for_good) for a, b in pairs)
+        return all(same_jaxprs(a.jaxpr, b.jaxpr, trace, orders - 1) for a, b in pairs)
 
-    return same_jaxpr(one, other, same_rules, for_good)
+    return same_jaxpr(one, other, same_rules)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +11,6 @@ from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Frame
 from jaxcompat._tracing import new_models
 from jaxcompat._tracing.aliases import warn_of_aliases
-from jaxcompat._tracing.object_graph import ObjectGraph
 from jaxcompat._tracing.outputs import refuse_reachable, refuse_returned_states
 from jaxcompat._tracing.trace import tracing_frame
 
@@ -25,7 +23,7 @@ class Writes:
         self.split: set[Cell] = set()
         self.read_backward: set[Cell] = set()
         self._may_return_models = may_return_models
-        self._new_models: new_models.Template | None = None
+        self._new_models: new_models.NewModels | None = None
 
     def collect(
         self,
@@ -41,14 +39,14 @@ class Writes:
             for cell, value in presets.items():
                 frame.preset(cell, value)
             out = fun(*args, **kwargs)
-            outside = functools.cache(lambda: ObjectGraph([fun, args, kwargs]))
             if self._may_return_models:
-                out, self._new_models = new_models.pack(out, frame.made, outside)
+                out, self._new_models = new_models.pack(out, frame.made)
             refuse_returned_states(fun, out)
             written = frame.finish()
             warn_of_aliases(written, frame.slots)
-            if survivors := [cell for cell in frame.made if cell.owner() is not None]:
-                refuse_reachable(survivors, outside())
+            made = frame.made.keys() - (self._new_models.cells if self._new_models else ())
+            if survivors := [cell for cell in made if cell.owner() is not None]:
+                refuse_reachable(survivors, [fun, *args, *kwargs.values()])
                 # The rest may be held by JAX, for now. Any use of one after this is an error.
                 if (tracing := tracing_frame()) is not None:
                     tracing.temporaries += survivors

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import jax
@@ -11,6 +11,7 @@ from jaxcompat._adapters.engine.jit_quirks import forget_failed_effects
 from jaxcompat._adapters.engine.running_traces import staging_trace
 from jaxcompat._errors import UnsupportedFeatureError
 from jaxcompat._state.access import Flight, in_flight
+from jaxcompat._state.cell import Cell
 from jaxcompat._tracing.program import Program
 
 _MARK = "_jaxcompat_raised_in_callback"
@@ -28,10 +29,17 @@ def came_from_callback(error: BaseException) -> bool:
 
 def awaited(run: Callable[..., Any], programs: Sequence[Program]) -> Callable[..., Any]:
     """`run`, made to wait for its results if one of these programs calls back into Python."""
-    if not any(program.calls_python for program in programs):
+    if not any(program.trace.calls_python for program in programs):
         return run
     touched = {cell for program in programs for cell in program.before}
     written = {cell for program in programs for cell in program.written}
+    return waiting(run, touched, written)
+
+
+def waiting(
+    run: Callable[..., Any], touched: Container[Cell], written: Container[Cell]
+) -> Callable[..., Any]:
+    """`run`, made to wait for its results, and to raise what a callback raised."""
 
     def run_and_wait(*args: Any, **kwargs: Any) -> Any:
         if staging_trace() is not None:  # Nothing runs yet.

@@ -1,65 +1,70 @@
 """Return the States that a transformed function made, alone or inside models.
 
-The returned objects are copied into a template, with a hole for each new State and each tracer.
-The values for the holes travel through JAX as ordinary outputs. Each call then copies the template
-again, and fills the holes.
+The caller gets the very objects that the function made, so its Python has to run at each call. The
+values of the new States, and any tracers in plain attributes, travel through JAX as ordinary
+outputs, and are then put back where they were.
 """
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Mapping, Sequence
+import collections
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from jax.tree_util import register_pytree_node_class, tree_flatten, tree_map
 
 from jaxcompat._adapters.engine.avals import aval_or_none
+from jaxcompat._adapters.engine.running_traces import (
+    current_trace,
+    is_of_current_trace,
+    is_tracing,
+    staging_trace,
+)
 from jaxcompat._errors import InvalidTypeError
-from jaxcompat._state import access
-from jaxcompat._state.cell import Cell
-from jaxcompat._state.frames import Slot
-from jaxcompat._state.walking import attributes
-from jaxcompat._tracing.object_graph import ObjectGraph
-
-_VALUES = "values"  # Where the memo of `deepcopy` holds the value for each hole.
-
-
-class _Hole:
-    """Stands for a tracer in a plain attribute."""
-
-    def __deepcopy__(self, memo: dict[Any, Any]) -> Any:
-        return memo[_VALUES][self]
-
-
-class _StateHole(_Hole):
-    def __init__(self, state: Any) -> None:
-        self.kind, self.label = type(state), state._cell.label
-        self.attributes: dict[str, Any] = {}
-
-    def __deepcopy__(self, memo: dict[Any, Any]) -> Any:
-        state = memo[id(self)] = object.__new__(self.kind)
-        state._cell = Cell(
-            state, self.label, is_static=state._is_static, is_random=state._is_random
-        )
-        access.adopt(state._cell, memo[_VALUES][self])
-        for name, value in copy.deepcopy(self.attributes, memo).items():
-            object.__setattr__(state, name, value)
-        return state
+from jaxcompat._graph.children import (
+    ATTRIBUTE,
+    CELL,
+    ENTRY,
+    ITEM,
+    PART,
+    each_child,
+    instance_dict,
+    is_namespace,
+)
+from jaxcompat._graph.kinds import Opaque, is_leaf
+from jaxcompat._graph.search import find_states, keys_of, walk
+from jaxcompat._state.cell import Cell, Label
+from jaxcompat._state.frames import Slot, thread
 
 
-class Template:
-    """The objects that a function returned, with holes."""
+class _Hole(Opaque):
+    """Stands for a tracer in a plain attribute, while its value is on its way."""
 
-    def __init__(self, objects: list[Any], shared: dict[int, Any], first_state: Cell) -> None:
-        self.objects = objects
-        self.shared = shared  # What was there before the call, or cannot change.
-        self.label = first_state.label
+
+class NewModels:
+    """The objects that one call made and returned."""
+
+    def __init__(self, label: Label) -> None:
+        self.label = label
+        self.objects: list[Any] = []
+        self.holes: list[list[Cell | _Hole]] = []  # What each one's values are for.
+        self.cells: set[Cell] = set()
+        self.places: list[tuple[Any, str, Any, Any]] = []  # Each holder, way, key and new child.
 
     def fill(self, out: Any) -> Any:
-        """`out` with a new object in the place of each `_Parcel`."""
+        """`out` with its object in the place of each `_Parcel`."""
         parcels = filter(_is_parcel, tree_flatten(out, _is_parcel)[0])
-        values = {h: v for p in parcels for h, v in zip(p.holes, p.values, strict=True)}
-        objects = copy.deepcopy(self.objects, {**self.shared, _VALUES: values})  # type: ignore[dict-item]
+        values: dict[Any, Any] = {}
+        for parcel in parcels:
+            values.update(zip(self.holes[parcel.index], parcel.values, strict=True))
+        for cell in self.cells:
+            traces = (current_trace(), staging_trace()) if is_tracing() else (None, None)
+            cell.home, cell.stager = traces
+            thread.top.adopt(cell, values[cell])
+        for holder, way, key, child in self.places:
+            _put(holder, way, key, _replaced(child, lambda x: values[x] if type(x) is _Hole else x))
+        objects = self.objects
+        vars(self).clear()  # JAX may keep the traced function, and so this, in a cache.
         return tree_map(lambda x: objects[x.index] if _is_parcel(x) else x, out, is_leaf=_is_parcel)
 
 
@@ -67,80 +72,85 @@ class Template:
 class _Parcel:
     """Takes the place of one returned object while its values are on their way."""
 
-    def __init__(self, index: int, holes: tuple[_Hole, ...], values: Sequence[Any]) -> None:
-        self.index, self.holes, self.values = index, holes, values
+    def __init__(self, index: int, values: Sequence[Any]) -> None:
+        self.index, self.values = index, values
 
-    def tree_flatten(self) -> tuple[Sequence[Any], tuple[int, tuple[_Hole, ...]]]:
-        return self.values, (self.index, self.holes)
+    def tree_flatten(self) -> tuple[Sequence[Any], int]:
+        return self.values, self.index
 
     @classmethod
-    def tree_unflatten(cls, place: tuple[int, tuple[_Hole, ...]], values: Any) -> _Parcel:
-        return cls(*place, values)
+    def tree_unflatten(cls, index: int, values: Any) -> _Parcel:
+        return cls(index, values)
 
 
 def _is_parcel(x: object) -> bool:
     return isinstance(x, _Parcel)
 
 
-class _Memo(dict[int, Any]):
-    """A memo for `deepcopy` that notes which shared objects the copy refers to."""
-
-    def __init__(self, holes: Mapping[int, _Hole], shared: Mapping[int, Any]) -> None:
-        super().__init__(holes)
-        self._shared = shared
-        self.used: dict[int, Any] = {}
-
-    def __missing__(self, key: int) -> Any:
-        return self.used.setdefault(key, self._shared[key])
-
-    def __contains__(self, key: object) -> bool:
-        return super().__contains__(key) or key in self._shared
-
-    def get(self, key: int, default: Any = None, /) -> Any:
-        return self[key] if key in self else default  # noqa: SIM401
-
-
-def pack(
-    out: Any, made: Mapping[Cell, Slot], outside: Callable[[], ObjectGraph]
-) -> tuple[Any, Template | None]:
-    """`out` with a parcel for each object that holds a State in `made`, and their template."""
+def pack(out: Any, made: Mapping[Cell, Slot]) -> tuple[Any, NewModels | None]:
+    """`out` with a parcel for each object that holds a State in `made`, and those objects."""
     leaves, tree = tree_flatten(out) if made else ([], None)
-    graphs = {
-        place: graph
-        for place, leaf in enumerate(leaves)
-        if aval_or_none(leaf) is None
-        and not made.keys().isdisjoint((graph := ObjectGraph([leaf]).search_all()).states)
-    }
-    if not graphs or tree is None:
-        return out, None
-    shared = {key: node.obj for key, node in outside().nodes.items()}
-    holes: dict[int, _Hole] = {}
-    states, objects = [], [leaves[place] for place in graphs]
-    for index, (place, graph) in enumerate(graphs.items()):
-        values: dict[_Hole, Any] = {}
-        for cell, key in graph.states.items():
-            state = graph.nodes[key].obj
-            if cell not in made:
-                shared[key] = state
-            elif key not in holes:
-                holes[key] = hole = _StateHole(state)
-                values[hole] = made[cell].value
-                states.append((state, hole))
-        for holder, (_, _, tracer) in graph.tracers:
-            if holder not in shared and id(tracer) not in holes:
-                values[holes.setdefault(id(tracer), _Hole())] = tracer
-        for node in graph.nodes.values():
-            # The graph does not look into arrays, meshes, dtypes and so on, which never change.
-            shared.update({id(x): x for _, _, x in node.edges if id(x) not in graph.nodes})
-        leaves[place] = _Parcel(index, tuple(values), list(values.values()))
-    memo = _Memo(holes, shared)
-    try:
-        objects = copy.deepcopy(objects, memo)
-        for state, hole in states:
-            hole.attributes = copy.deepcopy(attributes(state), memo)
-    except TypeError as error:
-        raise InvalidTypeError(
-            f"The model that holds {states[0][1].label} cannot be returned, because each call "
-            f"gives a copy of it, and it cannot be copied: {error}. Attach that part afterwards."
-        ) from None
-    return tree.unflatten(leaves), Template(objects, memo.used, states[0][0]._cell)
+    models: NewModels | None = None
+    for place, leaf in enumerate(leaves):
+        states = find_states(leaf) if aval_or_none(leaf) is None else ()
+        cells = [state._cell for _, state in states if state._cell in made]
+        if not cells:
+            continue
+        models = models or NewModels(cells[0].label)
+        values: dict[Any, Any] = {c: made[c].value for c in cells if c not in models.cells}
+        models.cells.update(cells)
+        models.places += _take_tracers(leaf, values, cells[0].label)
+        leaves[place] = _Parcel(len(models.objects), list(values.values()))
+        models.objects.append(leaf)
+        models.holes.append(list(values))
+    return (out, None) if models is None or tree is None else (tree.unflatten(leaves), models)
+
+
+def _take_tracers(
+    model: object, values: dict[Any, Any], label: Label
+) -> Iterator[tuple[Any, str, Any, Any]]:
+    """Put a hole in the place of each tracer, and the tracer among the `values`."""
+
+    def hole_for(x: Any) -> Any:
+        if not is_of_current_trace(x):
+            return x
+        values[hole := _Hole()] = x
+        return hole
+
+    for path, holder, held in walk([model], lambda x: is_leaf(x) or is_namespace(x)):
+        for way, key, child in () if isinstance(holder, tuple) else each_child(held):
+            if (new := _replaced(child, hole_for)) is not child:
+                if not _put(holder, way, key, new):
+                    raise InvalidTypeError(
+                        f"The model that holds {label} cannot be returned, because it has a traced "
+                        f"value inside a {type(holder).__name__}, at {keys_of(path)}. Hold that "
+                        "value in a State."
+                    )
+                yield holder, way, key, new
+
+
+def _replaced(child: Any, change: Callable[[Any], Any]) -> Any:
+    """A tuple cannot be edited, so it is made anew."""
+    if not issubclass(type(child), tuple):
+        return change(child)
+    items = [_replaced(item, change) for item in child]
+    is_same = all(new is old for new, old in zip(items, child, strict=True))
+    return child if is_same else tuple.__new__(type(child), items)
+
+
+def _put(holder: Any, way: str, key: Any, child: Any) -> bool:
+    """Returns whether it could be done."""
+    if way == ATTRIBUTE:
+        own = instance_dict(holder)
+        own.update({key: child}) if key in own else object.__setattr__(holder, key, child)
+    elif way == CELL:
+        holder.__closure__[holder.__code__.co_freevars.index(key)].cell_contents = child
+    elif way == PART and key == "__defaults__":
+        holder.__defaults__ = child
+    elif way == PART and key == "args":
+        holder.__setstate__((holder.func, child, holder.keywords, vars(holder)))
+    elif way in (ITEM, ENTRY) and isinstance(holder, (list, dict, collections.deque)):
+        holder[key] = child
+    else:
+        return False
+    return True

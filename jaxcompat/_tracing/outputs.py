@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import gc
 import inspect
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from jax.tree_util import tree_flatten
 
 from jaxcompat._adapters.engine.avals import aval_or_none
 from jaxcompat._errors import InvalidTypeError
-from jaxcompat._state import access
+from jaxcompat._graph.held import states_in_reach
+from jaxcompat._graph.kinds import Holder
 from jaxcompat._state.cell import Cell, Label
 from jaxcompat._state.frames import outlived
-from jaxcompat._state.walking import Holder
 from jaxcompat._tracing.arguments import name_of
-from jaxcompat._tracing.object_graph import ObjectGraph, is_instance, path_text
 
 
 def returned_state(fun: object, label: Label) -> InvalidTypeError:
@@ -44,17 +43,19 @@ def flatten_output(fun: object, out: Any) -> tuple[list[Any], Any]:
     return leaves, tree
 
 
-def refuse_reachable(made: Iterable[Cell], graph: ObjectGraph) -> None:
-    for cell in made:
-        if cell in graph.states:
-            raise outlived(cell)
+def refuse_reachable(made: Iterable[Cell], roots: Sequence[object]) -> None:
+    """A State that the function made must not be left where the function's next call finds it."""
+    alive = {cell for cell in made if cell.owner() is not None}
+    for state in states_in_reach(roots) if alive else ():
+        if getattr(state, "_cell", None) in alive:
+            raise outlived(state._cell)
 
 
-def refuse_survivors(made: Collection[Cell], in_jaxpr: Callable[[], Iterable[object]]) -> None:
+def refuse_survivors(made: Collection[Cell], in_jaxpr: Sequence[object]) -> None:
     """A temporary State must be gone, unless it is the jaxpr's own functions that hold it."""
     alive = [cell for cell in made if cell.owner() is not None]
     if alive:
-        held = ObjectGraph(in_jaxpr()).search(alive).states.keys() & alive
+        held = {state._cell for state in states_in_reach(in_jaxpr)}
         alive = [cell for cell in alive if cell not in held]
     for generation in (0, 1, 2):  # One that is part of a cycle is not gone until it is collected.
         if alive:
@@ -62,18 +63,3 @@ def refuse_survivors(made: Collection[Cell], in_jaxpr: Callable[[], Iterable[obj
             alive = [cell for cell in alive if cell.owner() is not None]
     for cell in alive:
         raise outlived(cell)
-
-
-def warn_of_forgotten_state(before: ObjectGraph, after: ObjectGraph) -> None:
-    """Tracing has left a tracer in a model, so the function meant to change that attribute."""
-    old = {id(edge[2]) for _, edge in before.tracers}
-    for holder, edge in after.tracers:
-        if id(edge[2]) not in old:
-            route = [*after.route(holder), (after.nodes[holder].obj, edge)]
-            if any(is_instance(obj) and id(obj) in before.nodes for obj, _ in route):
-                access.warn(
-                    f"{path_text(route)} was given a traced value, and is a plain attribute: it is "
-                    "set once, while the function is traced, and never by a call. Hold the value "
-                    "in a State, or in a local variable."
-                )
-                return

@@ -7,6 +7,7 @@ import itertools
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from types import CodeType
 from typing import Any
 
 from jax.tree_util import tree_flatten
@@ -17,36 +18,43 @@ from jaxcompat._adapters.engine.leak_check import no_false_leaks
 from jaxcompat._adapters.engine.python_in_jaxprs import calls_python
 from jaxcompat._adapters.engine.running_traces import is_tracing
 from jaxcompat._adapters.engine.same_jaxpr import outline
+from jaxcompat._graph.guard import Guard
+from jaxcompat._graph.kinds import Opaque
 from jaxcompat._state import access
 from jaxcompat._state.arrays import ValueType, type_of
 from jaxcompat._state.cell import Cell
-from jaxcompat._tracing.new_models import Template
-from jaxcompat._tracing.reach import Reach
+from jaxcompat._tracing.new_models import NewModels
+from jaxcompat._tracing.side_effects import Edit
 
 Apply = Callable[[Any, Sequence[Any]], Sequence[Any]]
 """Runs a closed jaxpr on flat inputs."""
 
 
-class Program:
-    """A jaxpr from (arguments, every state) to (outputs, every state), and how to call it."""
+class Trace(Opaque):
+    """What one run of a function gave. It holds no State, so it can serve any model that fits."""
 
     jaxpr: Any
     out_tree: Any
-    before: dict[Cell, ValueType]  # Each cell that was touched, in order of first touch.
-    peeked: dict[Cell, ValueType]  # Other cells whose types shaped it, as through `eval_shape`.
-    written: dict[Cell, Any]  # The structure of each new value.
-    split: frozenset[Cell]  # The keys that were only advanced.
-    read_backward: frozenset[Cell]  # What the backward rules of its custom derivatives read.
-    reach: Reach
-    new_models: Template | None = None  # What it returns of the States that it made.
-    method: Callable[[], object]  # A weak reference to the bound method that it was traced from.
-    is_reusable = True  # Not if the function rearranges its own States.
+    guard: Guard
+    layout: tuple[Any, ...]  # A program's tables, with a number in the place of each cell.
+    started: list[tuple[CodeType, int]]  # The code that ran, for the guards of traces around it.
 
     def __init__(self) -> None:
-        self.nested: list[weakref.ref[Program]] = []  # The programs that its trace used.
+        self.is_reusable = True
+        self.doubt: str | None = None  # Why it must be traced at each call, if it must.
+        self.edit: Edit | None = None  # Of something that its guard checks.
+        # Of an installed package's own state, which it does not. A second trace must bear it out.
+        self.bookkeeping: Edit | None = None
+        self.rules: list[object] = []  # The Python in its jaxpr, as the function wrote it.
+        self.callbacks: list[object] = []
+        self.has_own_rules = False  # Whether any of those rules is a user's.
+        self.nested: list[weakref.ref[Trace]] = []  # The traces that it used.
         self.on_expiry: list[Callable[[], None]] = []
         self.on_clear: set[Callable[[], None]] = set()  # These drop what equal programs share.
         self.executables: dict[Hashable, Any] = {}  # For `jit`, by how it was called.
+
+    def distrust(self, why: str) -> None:
+        self.doubt, self.is_reusable = why, False
 
     def expire(self) -> None:
         """Drop it from every cache."""
@@ -60,8 +68,8 @@ class Program:
         while self.on_clear:
             self.on_clear.pop()()
         for reference in nested:
-            if (program := reference()) is not None:
-                program.expire_with_nested()
+            if (trace := reference()) is not None:
+                trace.expire_with_nested()
 
     @functools.cached_property
     def calls_python(self) -> bool:
@@ -71,6 +79,57 @@ class Program:
     def outline(self) -> Hashable:
         """First asked for when it is compiled, and so says which constants were built in."""
         return outline(self.jaxpr)
+
+    def program(self, cells: list[Cell]) -> Program:
+        """The trace, for the cells that its guard has found."""
+        program = Program(self)
+        program.cells = cells
+        program.tables = _renamed(self.layout, cells)
+        return program
+
+
+def _renamed(tables: tuple[Any, ...], names: Any) -> tuple[Any, ...]:
+    return tuple(
+        {names[key]: value for key, value in table.items()}
+        if isinstance(table, dict)
+        else frozenset(names[key] for key in table)
+        for table in tables
+    )
+
+
+class Program(Opaque):
+    """A jaxpr from (arguments, every state) to (outputs, every state), and whose states they are."""
+
+    cells: list[Cell]  # All of them, in the guard's order.
+    before: dict[Cell, ValueType]  # Each cell that was touched, in order of first touch.
+    peeked: dict[Cell, ValueType]  # Other cells whose types shaped it, as through `eval_shape`.
+    written: dict[Cell, Any]  # The structure of each new value.
+    split: frozenset[Cell]  # The keys that were only advanced.
+    read_backward: frozenset[Cell]  # What the backward rules of its custom derivatives read.
+    new_models: NewModels | None = None  # What it returns of the States that it made.
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+
+    @property
+    def jaxpr(self) -> Any:
+        return self.trace.jaxpr
+
+    @property
+    def out_tree(self) -> Any:
+        return self.trace.out_tree
+
+    @property
+    def tables(self) -> tuple[Any, ...]:
+        return self.before, self.peeked, self.written, self.split, self.read_backward
+
+    @tables.setter
+    def tables(self, tables: tuple[Any, ...]) -> None:
+        self.before, self.peeked, self.written, self.split, self.read_backward = tables
+
+    def number_cells(self, cells: list[Cell]) -> None:
+        self.cells = cells
+        self.trace.layout = _renamed(self.tables, {cell: i for i, cell in enumerate(cells)})
 
     def misfit(self, peek: Callable[[Cell], Any]) -> Cell | None:
         """A state whose type, or a StaticState whose value, is not the one that was traced."""
@@ -130,6 +189,6 @@ def rules_may_run(programs: Sequence[Program]) -> AbstractContextManager[None]:
 
     def expire() -> None:
         for program in programs:
-            program.expire_with_nested()
+            program.trace.expire_with_nested()
 
     return access.writes_pending({cell for p in programs for cell in p.written}, expire)

@@ -1,44 +1,82 @@
-"""Trace once for each signature."""
+"""Use a trace again for as long as all that it read still holds."""
 
 from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Hashable, Mapping
-from types import MethodType
 from typing import Any
 
 from jaxcompat._adapters.core.trace_to_jaxpr import AxisNames
 from jaxcompat._adapters.core.types import Tracer
-from jaxcompat._adapters.engine.running_traces import current_trace, is_tracing, staging_trace
+from jaxcompat._adapters.engine.running_traces import current_trace
+from jaxcompat._adapters.engine.same_jaxpr import look_alike
 from jaxcompat._adapters.engine.trace_caches import cache_epoch, explains_misses
-from jaxcompat._errors import JaxCompatError
+from jaxcompat._errors import JaxCompatError, TraceContextError
+from jaxcompat._graph.kinds import Opaque
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Frame, thread
 from jaxcompat._state.salt import unsalted_settings
 from jaxcompat._state.static_values import identity_key
-from jaxcompat._tracing.arguments import Arguments
-from jaxcompat._tracing.custom_rules import ORDERS, same_jaxprs
-from jaxcompat._tracing.explain import Signature, explain_miss
+from jaxcompat._tracing.arguments import Arguments, name_of
+from jaxcompat._tracing.explain import History, Record
 from jaxcompat._tracing.outputs import returned_state
-from jaxcompat._tracing.program import Program
-from jaxcompat._tracing.trace import Peek, note_use, rule_tracer, trace
-from jaxcompat._tracing.weak_cache import WeakCache
+from jaxcompat._tracing.program import Program, Trace
+from jaxcompat._tracing.side_effects import Edit
+from jaxcompat._tracing.trace import Peek, note_use, trace
+from jaxcompat._tracing.weak_cache import WeakCache, watch
 
-_MAY_RETURN_MODELS = ("jit", "eval_shape")
-_OTHER_ARRANGEMENTS = 4  # How many programs are kept for a model that may change back.
+MOST_TRACES = 32  # For one signature of one function, and again for each model.
+MOST_KEYS = 2048  # Signatures in one cache.
+
+_MAY_RETURN_MODELS = ("jit", "eval_shape", "lower")
+# With these a call of the function is a run of its body. A loop's may run often, or never.
+_ONE_RUN = ("jit", "eval_shape", "make_jaxpr", "checkpoint")
 
 
-class ProgramCache(WeakCache[Program]):
-    """Programs by function, arguments and JAX's settings, and then by their states.
+class _Kept:
+    """Holds a trace until it expires, however many shelves it is on."""
 
-    Which states a function touches is known only once it has been traced, so they cannot be part
-    of the key. Each program under a key is asked whether the function still reaches its states,
-    and whether they still have the types that were traced.
+    def __init__(self, trace: Trace, referents: list[object]) -> None:
+        self.trace: Trace | None = trace
+        this = weakref.ref(self)
+
+        def drop(_: object = None) -> None:
+            if (kept := this()) is not None and (trace := kept.trace) is not None:
+                kept.trace = None
+                trace.expire()
+
+        self._watches = [watch(referent, drop) for referent in referents]
+        trace.on_expiry.append(drop)
+
+
+class _Shelf:
+    """Traces, the latest to be used first."""
+
+    def __init__(self) -> None:
+        self.kept: list[_Kept] = []
+        self.latest: Record | None = None
+        self.is_erratic = False  # Whether a package's bookkeeping has made a difference.
+
+    def put_first(self, first: _Kept) -> None:
+        others = (kept for kept in self.kept if kept is not first and kept.trace is not None)
+        self.kept = [first, *others][:MOST_TRACES]
+
+
+class ProgramCache(Opaque):
+    """Traces by function, arguments and JAX's settings, and then by their guards.
+
+    What a function reads is known only once it has been traced, so it cannot be part of the key.
+    Each key has a shelf of the latest traces, which any model may use. Each model has one too, for
+    as long as it lives, so that the traces of many models do not push each other out.
     """
 
-    def __init__(self, on_drop: Callable[[], None] | None = None) -> None:
-        super().__init__(on_drop)
-        self._latest: WeakCache[Signature] = WeakCache()  # By function, to explain the next miss.
+    def __init__(self) -> None:
+        self._shelves: WeakCache[_Shelf] = WeakCache()
+        self._own_shelves: WeakCache[_Shelf] = WeakCache()
+        self._histories: WeakCache[History] = WeakCache()
+
+    def __deepcopy__(self, memo: object) -> ProgramCache:
+        return ProgramCache()
 
     def program(
         self,
@@ -55,88 +93,122 @@ class ProgramCache(WeakCache[Program]):
         def peek(cell: Cell) -> Any:
             return assumed[cell] if cell in assumed else level.peek(cell)
 
-        referents = list(call.referents)
-        key = identity_key(fun, referents), call.key, unsalted_settings(), abstracted_axes is None
-        program = known = self._find(key, peek)
-        # Each `model.step` is a new object, which JAX traces anew. That is how a loop comes to see
-        # a plain attribute that has changed.
-        if program is None or (isinstance(fun, MethodType) and program.method() is not fun):
-            if known is None and explains_misses():
-                explain_miss(fun, call, traced_for, self._latest, peek)
-            program = trace(fun, call, traced_for, peek, abstracted_axes)
-            if known is not None and _can_stand_for(known, program, peek):
-                program = known
+        function, owners = _function_and_owners(fun, call)
+        settings = unsalted_settings()
+        key = id(function), function is fun, call.key, settings, abstracted_axes is None
+        shelves = [_entry(self._shelves, key, _Shelf, [function, cache_epoch()])]
+        if owners:
+            own_key, referents = (id(shelves[0]), *map(id, owners)), [shelves[0], *owners]
+            shelves.append(_entry(self._own_shelves, own_key, _Shelf, referents))
+        kept, program = _find(shelves, fun, call, peek)
+        if program is not None and (edit := program.trace.bookkeeping) is not None:
+            again, _ = trace(fun, call, traced_for, peek, abstracted_axes)
+            if again.trace.doubt is None and _do_the_same(program, again):
+                program.trace.bookkeeping = None
             else:
-                if known is not None:
-                    known.expire()
-                self._keep(key, program, referents)
-            if isinstance(fun, MethodType):
-                program.method = weakref.ref(fun)
+                program.trace.expire()
+                kept, program, shelves[0].is_erratic = None, again, True
+                _refuse_repeats(fun, edit, traced_for)
+                again.trace.is_reusable = False
+        elif program is None:
+            self._shelves.trim(MOST_KEYS)
+            history = _entry(self._histories, id(function), History, [function])
             if explains_misses():
-                Signature.remember(fun, call, program, self._latest)
+                history.explain(shelves[0].latest, fun, call, traced_for, peek)
+            history.mind_speed(shelves[0].latest, fun, call, owners)
+            program, referents = _settled_trace(fun, call, traced_for, peek, abstracted_axes)
+            if shelves[0].is_erratic and (edit := program.trace.bookkeeping) is not None:
+                program.trace.distrust(f"it depends on {edit.path}, which it also changes")
+            shelves[0].latest = history.latest = Record(call, program, settings, owners)
+            kept = _keep(program, referents)
+        for shelf in shelves if kept is not None else ():
+            shelf.put_first(kept)  # type: ignore[arg-type]
         if program.new_models is not None and traced_for not in _MAY_RETURN_MODELS:
             raise returned_state(fun, program.new_models.label)
         note_use(program)
         return program
 
     def clear(self) -> None:
-        for program in self.values():
-            program.expire_with_nested()
-
-    def _find(self, key: Hashable, peek: Peek) -> Program | None:
-        rearranged = []
-        for program in reversed(self.get(key)):
-            if _fits(program, peek):
-                if program.reach.holds():
-                    return program
-                rearranged.append(program)
-        for program in rearranged[_OTHER_ARRANGEMENTS:]:
-            program.expire()
-        return None
-
-    def _keep(self, key: Hashable, program: Program, referents: list[object]) -> None:
-        level = thread.top
-        referents = [*referents, cache_epoch(), *_referents_of(program)]
-        if not program.is_reusable or any(referent is None for referent in referents):
-            program.is_reusable = False
-        elif not closes_over_tracer(program):
-            program.on_expiry.append(self.add(key, program, referents))
-        elif isinstance(level, Frame) and level.home == current_trace():
-            # Its tracers live at least as long as this frame.
-            program.on_expiry.append(self.add(key, program, referents))
-            level.on_exit.append(program.expire)
+        for shelf in (*self._shelves.values(), *self._own_shelves.values()):
+            for kept in shelf.kept:
+                if (trace := kept.trace) is not None:
+                    trace.expire_with_nested()
 
 
-def _referents_of(program: Program) -> list[object]:
-    """Its States, and the objects in its StaticStates. None stands for a State that has gone."""
-    referents: list[object] = []
+def _function_and_owners(fun: object, call: Arguments) -> tuple[object, list[object]]:
+    """Each `model.step` is a new object. What lasts is its function, and the model."""
+    objects: list[object] = []
+    for root in (fun, *call.roots):
+        identity_key(root, objects)
+    function = objects[0]
+    return function, [x for x in objects if x is not function and type(x).__weakrefoffset__]
+
+
+def _entry(cache: WeakCache[Any], key: Hashable, make: Any, referents: list[object]) -> Any:
+    for value in cache.get(key):
+        return value
+    cache.add(key, value := make(), referents)
+    return value
+
+
+def _find(
+    shelves: list[_Shelf], fun: object, call: Arguments, peek: Peek
+) -> tuple[_Kept | None, Program | None]:
+    for kept in dict.fromkeys(kept for shelf in reversed(shelves) for kept in shelf.kept):
+        trace = kept.trace
+        if trace is not None and (cells := trace.guard.cells(fun, call.roots)) is not None:
+            program = trace.program(cells)
+            try:
+                if program.misfit(peek) is None:
+                    return kept, program
+            except JaxCompatError:  # A new trace reports it, if it still touches that state.
+                continue
+    return None, None
+
+
+def _settled_trace(
+    fun: Callable[..., Any], call: Arguments, traced_for: str, *options: Any
+) -> tuple[Program, list[object]]:
+    """A body that may run any number of times must do the same each time."""
+    first, referents = trace(fun, call, traced_for, *options)
+    edit = first.trace.edit or first.trace.bookkeeping
+    if edit is None or traced_for in _ONE_RUN:
+        return first, referents
+    # It may only have filled a cache, or added to a log. A second run tells.
+    second, referents = trace(fun, call, traced_for, *options)
+    again, second.trace.bookkeeping = second.trace.edit, None
+    if (again and again.is_rebinding) or not _do_the_same(first, second):
+        _refuse_repeats(fun, again or edit, traced_for)
+    return second, referents
+
+
+def _do_the_same(one: Program, other: Program) -> bool:
+    is_same = one.tables == other.tables and [*one.before] == [*other.before]
+    return is_same and one.out_tree == other.out_tree and look_alike(one.jaxpr, other.jaxpr)
+
+
+def _refuse_repeats(fun: object, edit: Edit, traced_for: str) -> None:
+    if traced_for not in _ONE_RUN:
+        raise TraceContextError(
+            f"{name_of(fun)} changes {edit.path}, which it also reads. That would happen only "
+            f"while {traced_for} traces it, and not each time that it runs. Hold the value in a "
+            "State, or change it outside the function."
+        )
+
+
+def _keep(program: Program, referents: list[object]) -> _Kept | None:
+    level, trace = thread.top, program.trace
     for cell, (tree, _) in (*program.before.items(), *program.peeked.items()):
-        referents.append(cell.owner())
-        if cell.is_static:
-            referents += tree.unflatten([]).referents
-    return referents
+        referents += tree.unflatten([]).referents if cell.is_static else ()
+    if trace.is_reusable and all(referent is not None for referent in referents):
+        if not closes_over_tracer(program):
+            return _Kept(trace, referents)
+        if isinstance(level, Frame) and level.home == current_trace():
+            level.on_exit.append(trace.expire)  # Its tracers live as long as this frame.
+            return _Kept(trace, referents)
+    trace.is_reusable = False
+    return None
 
 
 def closes_over_tracer(program: Program) -> bool:
     return any(isinstance(const, Tracer) for const in program.jaxpr.consts)
-
-
-def _fits(program: Program, peek: Peek) -> bool:
-    try:
-        return program.misfit(peek) is None
-    except JaxCompatError:  # A new trace reports it, if it still touches that state.
-        return False
-
-
-def _can_stand_for(old: Program, new: Program, peek: Peek) -> bool:
-    """Whether `old`, which may have been compiled, does just what `new` does."""
-    if staging_trace() is not None or not new.is_reusable:  # There is no compilation to save.
-        return False
-    outlines = [
-        ([*p.before.items()], [*p.written.items()], p.peeked, p.split, p.out_tree)
-        for p in (old, new)
-    ]
-    if outlines[0] != outlines[1] or old.outline != new.outline:
-        return False
-    orders = ORDERS if is_tracing() else 0
-    return same_jaxprs(old.jaxpr, new.jaxpr, rule_tracer(peek), orders, for_good=False)

@@ -19,6 +19,7 @@ from jaxcompat._state.arrays import as_arrays
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import thread
 from jaxcompat._state.state import State
+from jaxcompat._state.static_values import identity_key
 from jaxcompat._tracing.arguments import Arguments, Names, Numbers, check_function, name_of, select
 from jaxcompat._tracing.failures import awaited
 from jaxcompat._tracing.program import Program, rules_may_run
@@ -96,8 +97,10 @@ class StatefulFunction:
         call = Arguments(args, kwargs, self._static)
         program = self._program(call, abstracted_axes=self._axis_names(call))
         states = {cell: _owner(cell) for cell in _dynamic(program)}
-        if tuple(states) not in self._reported.get(call.fixed):
-            self._reported.add(call.fixed, tuple(states), [*call.referents, *states.values()])
+        owners: list[object] = []
+        key = call.fixed, *[identity_key(root, owners) for root in call.roots]
+        if tuple(states) not in self._reported.get(key):
+            self._reported.add(key, tuple(states), [*owners, *states.values()])
         return Traced(
             program.jaxpr,
             program.out_shape(),
@@ -186,7 +189,7 @@ class StatefulFunction:
 
     def _order_of(self, cells: list[Cell], call: Arguments) -> Sequence[Cell]:
         """The order that the caller knows. Other arguments may touch the States in another."""
-        reported = self._reported.get(call.fixed)
+        reported = self._reported.get((call.fixed, *[identity_key(x, []) for x in call.roots]))
         if not reported or tuple(cells) in reported:
             return cells
         alike = [order for order in reported if set(order) == set(cells)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -13,21 +14,23 @@ from jax.tree_util import tree_flatten
 
 from jaxcompat._adapters.core.trace_to_jaxpr import AxisNames, describe
 from jaxcompat._adapters.core.trace_with_inputs import NewInput, trace_with_new_inputs
-from jaxcompat._adapters.engine.python_in_jaxprs import every_equation, functions_of
+from jaxcompat._adapters.engine.python_in_jaxprs import functions_of, outermost_rules, python_in
 from jaxcompat._adapters.engine.running_traces import usable_in_rules
 from jaxcompat._errors import JaxCompatError
+from jaxcompat._graph.facts import Facts
+from jaxcompat._graph.guard import Guard
+from jaxcompat._graph.held import pin_what_is_held, reach_little_code
+from jaxcompat._graph.recorder import listeners, recording
+from jaxcompat._graph.survey import Survey
 from jaxcompat._state import salt
 from jaxcompat._state.arrays import ValueType, type_of
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Frame, Slot, thread
-from jaxcompat._state.static_values import identity_key
-from jaxcompat._tracing import new_models, outputs
+from jaxcompat._tracing import new_models, outputs, side_effects
 from jaxcompat._tracing.aliases import warn_of_aliases
-from jaxcompat._tracing.arguments import Arguments
-from jaxcompat._tracing.custom_rules import Trace, lift_rules
-from jaxcompat._tracing.object_graph import ObjectGraph
-from jaxcompat._tracing.program import Program
-from jaxcompat._tracing.reach import Reach
+from jaxcompat._tracing.arguments import Arguments, static_parts
+from jaxcompat._tracing.custom_rules import RuleTracer, lift_rules, run_rules
+from jaxcompat._tracing.program import Program, Trace
 
 _RULE = "a custom derivative"
 
@@ -51,6 +54,9 @@ class TracingFrame(Frame):
     def first_slot(self, cell: Cell) -> Slot:
         value = self._peek_outside(cell)
         tree, avals = self.before[cell] = _kept_type(cell, value)
+        if tree.num_nodes > 1 and not cell.is_static:
+            for survey in listeners():
+                survey.add_constants(static_parts(tree))
         return Slot(list(map(self._new_input, avals)), tree)
 
     def peeked_types(self) -> dict[Cell, ValueType]:
@@ -75,7 +81,13 @@ def note_use(program: Program) -> None:
     thread.top.note_backward_reads(program.read_backward)
     if (frame := tracing_frame()) is not None:
         frame.peeked.update(program.before, program.peeked)
-        frame.program.nested.append(weakref.ref(program))
+        outer, inner = frame.program.trace, program.trace
+        outer.nested.append(weakref.ref(inner))
+        outer.rules += inner.rules
+        outer.callbacks += inner.callbacks
+    for survey in listeners():
+        for code, namespace in program.trace.started:
+            survey.code_starts(code, namespace)
 
 
 def peek_type(cell: Cell) -> Any:
@@ -85,41 +97,73 @@ def peek_type(cell: Cell) -> Any:
     return thread.top.peek(cell)
 
 
-def roots_of(fun: object, call: Arguments) -> list[object]:
-    roots = list(call.referents)
-    identity_key(fun, roots)
-    return roots
-
-
 def trace(
     fun: Callable[..., Any],
     call: Arguments,
     traced_for: str,
     peek: Peek,
     abstracted_axes: AxisNames | None = None,
-) -> Program:
-    """The program, with the way from the function and its arguments to the States that it uses."""
-    roots = roots_of(fun, call)
-    before = ObjectGraph(roots)
-    after = functools.cache(lambda: ObjectGraph(roots))
-    program, made = _run(fun, call, traced_for, peek, abstracted_axes, before, after)
-    if abstracted_axes is None:
-        lift_rules(program, rule_tracer(peek))
-    cells = {*program.before, *program.peeked}
-    outputs.refuse_reachable(made, after())
-    outputs.warn_of_forgotten_state(before, after())
-    data = [obj for obj in call.objects.values() if any(obj is root for root in roots)]
-    program.reach = Reach(before.search(cells), cells, data)
-    if not after().search(cells).matches(before):
-        # Calls would not repeat a swap of two layers, so such a function is traced each time.
-        program.is_reusable &= Reach(after(), cells, data).signature == program.reach.signature
-    outputs.refuse_survivors(
-        made, lambda: [f for eqn in every_equation(program.jaxpr) for f in functions_of(eqn)]
-    )
-    return program
+) -> tuple[Program, list[object]]:
+    """The program with its guard, and the objects without which that guard cannot pass again."""
+    with Survey() as survey:
+        survey.begin(fun, *call.by_position())
+        survey.add_constants(static_parts(call.tree))
+        with recording(survey):
+            program, made = _run(fun, call, traced_for, peek, abstracted_axes, survey)
+            result = program.trace
+            _include_python(program, survey, rule_tracer(peek), abstracted_axes is None)
+        referents = _guard(program, survey, fun, call)
+    if made:
+        outputs.refuse_reachable(made, [fun, *call.roots])
+        outputs.refuse_survivors(made, [*result.rules, *result.callbacks])
+    return program, referents
 
 
-def rule_tracer(peek: Peek) -> Trace:
+def _once(objects: list[object]) -> list[object]:
+    return list({id(obj): obj for obj in objects}.values())
+
+
+def _include_python(program: Program, survey: Survey, tracer: RuleTracer, can_lift: bool) -> None:
+    """Callbacks run later, on the objects that they hold. So do rules, which also read values."""
+    result, (rules, callbacks) = program.trace, python_in(program.jaxpr)
+    known = set(map(id, result.rules))  # The traces inside this one have seen to these.
+    result.rules, result.callbacks = _once(result.rules + rules), _once(result.callbacks + callbacks)
+    if result.callbacks:
+        pin_what_is_held(survey, result.callbacks)
+    if not (result.rules and (held := pin_what_is_held(survey, result.rules))):
+        return
+    result.has_own_rules, is_little = True, reach_little_code(held)
+    survey.include(held, assumed=is_little)
+    if not is_little:  # Then the way to learn which of it runs is to run it.
+        eqns = outermost_rules(program.jaxpr)
+        run_rules([e for e in eqns if not known.issuperset(map(id, functions_of(e)))], tracer)
+    if can_lift:
+        lift_rules(program, tracer)
+
+
+def _guard(program: Program, survey: Survey, fun: object, call: Arguments) -> list[object]:
+    result = program.trace
+    survey.end()
+    edited = side_effects.edited_nodes(survey)
+    for node, now in edited.items():  # Another model must be given such attributes too.
+        node.is_pinned |= side_effects.has_new_attributes(node, now)
+    result.bookkeeping = side_effects.forget_bookkeeping(edited)
+    touched = {**program.before, **program.peeked}
+    facts = Facts(survey, fun, call.roots, touched)
+    result.guard, result.started = Guard(facts), list(survey.started.values())
+    lost = [cell for cell in touched if cell not in facts.states]
+    program.number_cells([*facts.states, *lost])
+    reached = {node: edited[node] for node in facts.nodes if node in edited} if edited else {}
+    result.edit = side_effects.first_edit(survey, reached)
+    if result.edit is not None:
+        result.distrust(f"it changes {result.edit.path}, which it also reads")
+    elif lost:
+        result.distrust(f"it finds {lost[0].label} in a way that cannot be checked")
+    result.is_reusable &= program.new_models is None
+    return facts.referents
+
+
+def rule_tracer(peek: Peek) -> RuleTracer:
     def trace_rule(fun: Callable[..., Any], *args: Any) -> Program:
         return _run(fun, Arguments(args, {}), _RULE, peek)[0]
 
@@ -132,11 +176,10 @@ def _run(
     traced_for: str,
     peek: Peek,
     abstracted_axes: AxisNames | None = None,
-    before: ObjectGraph | None = None,
-    after: Callable[[], ObjectGraph] = lambda: ObjectGraph(()),
+    survey: Survey | None = None,
 ) -> tuple[Program, list[Cell]]:
-    """The program without its `reach`, and the cells of the States that the function made."""
-    program, made = Program(), []
+    """The program without its guard, and the cells of the temporary States that it made."""
+    program, made = Program(Trace()), []
     outer = tracing_frame()
 
     def noted_peek(cell: Cell) -> Any:
@@ -155,12 +198,14 @@ def _run(
             _mention_states(error, frame.slots)
             raise
         # Another thread may have left JAX a trace with a State in it, and we may have used it.
-        program.is_reusable = was_salted or not salt.began_elsewhere()
-        out, program.new_models = new_models.pack(out, frame.made, after)
-        results, program.out_tree = outputs.flatten_output(fun, out)
+        program.trace.is_reusable = was_salted or not salt.began_elsewhere()
+        out, program.new_models = new_models.pack(out, frame.made)
+        results, program.trace.out_tree = outputs.flatten_output(fun, out)
         frame.temporaries += frame.made
-        made.extend(frame.temporaries)
-        return results + _finish(program, frame, before.states if before else ())
+        returned = program.new_models.cells if program.new_models else ()
+        made.extend(cell for cell in frame.temporaries if cell not in returned)
+        nodes = survey.nodes.values() if survey else ()
+        return results + _finish(program, frame, (n.obj._cell for n in nodes if n.is_state))
 
     def flat(new_input: NewInput, arrays: Sequence[Any]) -> list[Any]:
         for_rule = lambda aval: usable_in_rules(new_input(aval))
@@ -169,14 +214,14 @@ def _run(
         return results
 
     info = describe(traced_for, fun, *call.traced(call.arrays))
-    program.jaxpr = trace_with_new_inputs(flat, call.avals, info, abstracted_axes)
+    program.trace.jaxpr = trace_with_new_inputs(flat, call.avals, info, abstracted_axes)
     return program, made
 
 
 def _finish(program: Program, frame: TracingFrame, reachable: Iterable[Cell]) -> list[Any]:
     """Record what the frame saw. Returns the last leaves of each state."""
     written = frame.finish()
-    warn_of_aliases(written, [*frame.slots, *reachable])
+    warn_of_aliases(written, itertools.chain(frame.slots, reachable))
     program.before, program.peeked, program.written = frame.before, frame.peeked_types(), {}
     program.split = frozenset(cell for cell, slot in written.items() if slot.is_only_split())
     program.read_backward = frozenset(frame.read_backward & frame.before.keys())

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 
-from jaxcompat._state.walking import Opaque
+from jaxcompat._graph.kinds import Opaque
 
 V = TypeVar("V")
 
@@ -14,10 +14,9 @@ V = TypeVar("V")
 class WeakCache(Opaque, Generic[V]):
     """Holds a few values under each key. Keys may contain the ids of an entry's referents."""
 
-    def __init__(self, on_drop: Callable[[], None] | None = None) -> None:
+    def __init__(self) -> None:
         # Each step is one dict operation, as other threads and the collector may cut in anywhere.
         self._buckets: dict[Hashable, dict[object, tuple[V, list[object]]]] = {}
-        self._on_drop = on_drop
 
     def get(self, key: Hashable) -> list[V]:
         """The values under `key`, oldest first."""
@@ -34,17 +33,17 @@ class WeakCache(Opaque, Generic[V]):
                 is_dropped = True
                 alive._drop(key, ticket)
 
-        watches = [_watch(referent, drop) for referent in referents]
+        watches = [watch(referent, drop) for referent in referents]
         self._buckets.setdefault(key, {})[ticket] = value, watches
         return drop
 
-    def clear(self) -> None:
-        self._buckets = {}
-        if self._on_drop is not None:
-            self._on_drop()
-
     def discard(self, key: Hashable) -> None:
         self._buckets.pop(key, None)
+
+    def trim(self, most: int) -> None:
+        """Discard the oldest keys, until no more than this many are left."""
+        for key in list(self._buckets)[:-most] if len(self._buckets) > most else ():
+            self.discard(key)
 
     def values(self) -> list[V]:
         return [value for key in self._buckets.copy() for value in self.get(key)]
@@ -58,14 +57,12 @@ class WeakCache(Opaque, Generic[V]):
 
     def _drop(self, key: Hashable, ticket: object) -> None:
         bucket = self._buckets.get(key, {})
-        entry = bucket.pop(ticket, None)
+        bucket.pop(ticket, None)
         if not bucket:
             self._buckets.pop(key, None)
-        if entry is not None and self._on_drop is not None:
-            self._on_drop()
 
 
-def _watch(referent: object, drop: Callable[[object], None]) -> object:
+def watch(referent: object, drop: Callable[[object], None]) -> object:
     try:
         return weakref.ref(referent, drop)
     except TypeError:  # It takes no weak reference. Holding it keeps its id from being reused.

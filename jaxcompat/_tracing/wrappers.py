@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 
 from jax.tree_util import tree_leaves
 
-from jaxcompat._state.walking import Holder, Wrapper
+from jaxcompat._graph.kinds import Holder, Wrapper
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -32,7 +32,7 @@ class _Copyable(Wrapper):
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         def copied(option: Any) -> Any:
             """Options such as `wrt` hold States. Others, such as shardings, cannot be copied."""
-            if not any(isinstance(leaf, Holder) for leaf in tree_leaves(_values(option))):
+            if not any(isinstance(leaf, Holder) for leaf in _leaves(option)):
                 return option
             return copy.deepcopy(option, memo)
 
@@ -47,9 +47,11 @@ class _Copyable(Wrapper):
         return f"<{self._remake.func.__name__} of {self._remake.args[0]!r}>"
 
 
-def _values(option: Any) -> Any:
+def _leaves(option: Any) -> list[Any]:
     """The keys of `{axis: states}` need not be sortable."""
-    return list(option.values()) if isinstance(option, dict) else option
+    if option is None or type(option) in (bool, int, str):
+        return []
+    return tree_leaves(list(option.values()) if isinstance(option, dict) else option)
 
 
 def wrapping(transform: F) -> F:
@@ -61,6 +63,10 @@ def wrapping(transform: F) -> F:
         if not args and first in options:
             args = (options.pop(first),)
         wrapper = transform(*args, **options)
+        # A guard finds here the States that an option such as `wrt` lists, used or not.
+        given = [leaf for x in (*args[1:], *options.values()) for leaf in _leaves(x)]
+        if args and (listed := tuple(leaf for leaf in given if isinstance(leaf, Holder))):
+            vars(wrapper)["_listed_states"] = listed
         if not args or isinstance(args[0], FunctionType):
             return wrapper
         copyable = functools.update_wrapper(_Copyable(wrapper), wrapper)

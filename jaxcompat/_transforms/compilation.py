@@ -10,7 +10,7 @@ from typing import Any
 import jax
 
 from jaxcompat._adapters.engine.jit_quirks import safe_outputs
-from jaxcompat._state.walking import Opaque
+from jaxcompat._graph.kinds import Opaque
 
 
 class Miss(Exception):

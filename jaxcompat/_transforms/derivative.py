@@ -10,13 +10,13 @@ import jax.numpy as jnp
 from jax.tree_util import tree_leaves, tree_map
 
 from jaxcompat._errors import InvalidTypeError
+from jaxcompat._graph.search import holds_state
 from jaxcompat._state import access
 from jaxcompat._state.arrays import flatten_value, leaf_avals
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.collect import flatten_states
 from jaxcompat._state.frames import Frame, late_use
 from jaxcompat._state.state import State
-from jaxcompat._state.walking import holds_state
 from jaxcompat._tracing.arguments import as_tuple, check_function, name_of
 from jaxcompat._tracing.direct import Writes
 

@@ -16,10 +16,11 @@ from jax.tree_util import tree_flatten, tree_leaves
 from jaxcompat._adapters.core.trace_to_jaxpr import trace_to_jaxpr
 from jaxcompat._adapters.engine.own_frames import entry_point
 from jaxcompat._adapters.engine.random_keys import is_key
-from jaxcompat._adapters.engine.shards import explicit_spec, mesh_in_use
+from jaxcompat._adapters.engine.shards import explicit_spec, has_explicit_axes, mesh_in_use
 from jaxcompat._adapters.sharding.shard_map import shard_map as plain_shard_map
 from jaxcompat._adapters.sharding.varying import varying_axes
 from jaxcompat._errors import BatchAxisError, InvalidTypeError, InvalidValueError, JaxCompatError
+from jaxcompat._graph.held import states_in_reach
 from jaxcompat._state import access
 from jaxcompat._state.arrays import as_arrays, type_of
 from jaxcompat._state.cell import Cell, Label
@@ -27,7 +28,6 @@ from jaxcompat._state.collect import cells_of
 from jaxcompat._state.frames import thread
 from jaxcompat._tracing.arguments import check_function
 from jaxcompat._tracing.direct import Writes
-from jaxcompat._tracing.object_graph import ObjectGraph
 from jaxcompat._tracing.wrappers import wrapping
 from jaxcompat._transforms.error_if import jit_error_if
 from jaxcompat._transforms.vmap.batch_axes import by_reference, merged, with_leaves
@@ -105,7 +105,8 @@ def shard_map(
     def mapped(*args: Any) -> Any:
         sizes = mesh_in_use(mesh).shape
         axes = tuple(axis for axis in sizes if axis in (axis_names or sizes))
-        passed = {**dict.fromkeys(_must_be_passed([f, args], axes), _Spec()), **specs}
+        roots = [f, args] if has_explicit_axes(mesh_in_use(mesh)) else []
+        passed = {**dict.fromkeys(_must_be_passed(roots, axes), _Spec()), **specs}
         values = list(map(as_arrays, access.read_all(list(passed))))
         for (cell, spec), value in zip(passed.items(), values, strict=True):
             _check_fit(cell, value, spec, {axis: sizes[axis] for axis in axes})
@@ -192,7 +193,7 @@ def _explicit_specs(cell: Cell, value: Any) -> list[PartitionSpec]:
 
 def _must_be_passed(roots: list[object], axes: tuple[Hashable, ...]) -> Iterator[Cell]:
     """The replicated States on an Explicit mesh, which JAX lets no shard close over."""
-    for cell in ObjectGraph(roots).states:
+    for cell in (state._cell for state in states_in_reach(roots)):
         with contextlib.suppress(JaxCompatError):  # The function may never touch this one.
             specs = _explicit_specs(cell, thread.top.peek(cell))
             if specs and all(_named_axes(spec).isdisjoint(axes) for spec in specs):

@@ -1,6 +1,6 @@
 """Trace again, compile once: equal programs get one compilation.
 
-A second instance of a class, or a fresh closure, has to be traced, because its Python may do
+A fresh closure, or a model whose plain values are new, has to be traced, because its Python may do
 anything. Its jaxpr is then compared with those that were compiled lately. Any doubt counts as a
 difference.
 """
@@ -22,11 +22,15 @@ from jaxcompat._adapters.engine.python_in_jaxprs import (
 )
 from jaxcompat._adapters.engine.same_jaxpr import constants
 from jaxcompat._adapters.engine.trace_caches import cache_epoch
+from jaxcompat._graph.children import is_namespace
+from jaxcompat._graph.held import may_read_state
+from jaxcompat._graph.kinds import Holder, is_leaf
+from jaxcompat._graph.search import walk
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import thread
 from jaxcompat._state.salt import unsalted_settings
-from jaxcompat._tracing.custom_rules import ORDERS, same_jaxprs
-from jaxcompat._tracing.object_graph import ObjectGraph
+from jaxcompat._tracing.arguments import static_parts
+from jaxcompat._tracing.custom_rules import ORDERS, run_rules, same_jaxprs
 from jaxcompat._tracing.program import Program
 from jaxcompat._tracing.program_cache import closes_over_tracer
 from jaxcompat._tracing.trace import rule_tracer
@@ -35,6 +39,7 @@ from jaxcompat._transforms.compilation import Compilation
 
 MOST_ENTRIES = 64
 MOST_BYTES = 64 << 20  # Of the constants that the entries hold, all together.
+_MOST_HELD = 10_000  # Objects, in the closures of callbacks and rules.
 _MOST_COMPARED = 4  # A sweep over a number gives many programs with one key.
 
 
@@ -61,7 +66,7 @@ def shared(
     `groups` list the cells as the compiled function takes them, and `options` are all else that
     shapes it. Custom derivatives matter only if it `is_transformed`.
     """
-    outlines = tuple(program.outline for program in programs)
+    outlines = tuple(program.trace.outline for program in programs)
     eqns = [eqn for program in programs for eqn in every_equation(program.jaxpr)]
     rules = [eqn for eqn in eqns if is_transformed and rule_kind(eqn)]
     if any(map(closes_over_tracer, programs)) or not all(map(rule_is_traced_once, rules)):
@@ -77,20 +82,23 @@ def shared(
         candidates = _entries.get(key)
     except (TypeError, ValueError):  # An option cannot be hashed, or compared.
         return make()
-    same = lambda a, b: same_jaxprs(a, b, rule_tracer(thread.top.peek), orders, for_good=True)
+    same = lambda a, b: same_jaxprs(a, b, rule_tracer(thread.top.peek), orders)
     latest = itertools.islice(reversed(candidates), _MOST_COMPARED)
     entry = next((e for e in latest if all(map(same, e.jaxprs, jaxprs))), None)
     size = sum(math.prod(x.shape) * x.dtype.itemsize for j in jaxprs for x in constants(j))
     if entry is None:
-        held = [options, *(f for eqn in eqns for f in functions_of(eqn)), *_node_data(trees)]
-        graph = ObjectGraph(held)
-        if graph.states or not graph.is_complete or size > MOST_BYTES:
+        held = [f for eqn in eqns for f in functions_of(eqn)]
+        held += [options, *(part for tree in trees for part in static_parts(tree))]
+        if size > MOST_BYTES or _holds_much(held):
             return make()  # The entry would keep a model, or a data set, alive.
+        # JAX traces a rule once. That must be now, and not for a comparison after some edit.
+        if any(program.trace.has_own_rules for program in programs) and not may_read_state(held):
+            run_rules(rules, rule_tracer(thread.top.peek))
         entry = _Entry(jaxprs, make(), [])
         entry.drop.append(_entries.add(key, entry, [cache_epoch()]))
     _mark_used(entry.drop[0], size)
     for program in programs:
-        program.on_clear.add(entry.drop[0])
+        program.trace.on_clear.add(entry.drop[0])
     return entry.compilation
 
 
@@ -105,13 +113,13 @@ def _layout(programs: Sequence[Program], groups: Sequence[Sequence[Cell]]) -> It
                 yield from (numbers[cell], tree, program.written.get(cell))
 
 
-def _node_data(trees: Sequence[Any]) -> Iterator[object]:
-    stack = list(trees)
-    while stack:
-        tree = stack.pop()
-        if (node := tree.node_data()) is not None:
-            yield node[1]
-            stack += tree.children()
+def _holds_much(objects: list[object]) -> bool:
+    count = 0
+    for _, obj, held in walk(objects, lambda x: is_leaf(x) or is_namespace(x)):
+        count += sum(map(len, held.values()))
+        if count > _MOST_HELD or issubclass(type(obj), Holder):
+            return True
+    return False
 
 
 def _mark_used(drop: Callable[[], None], size: int) -> None:

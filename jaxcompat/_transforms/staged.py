@@ -8,7 +8,7 @@ any of the programs writes. The states that are only read are closed over, so no
 from __future__ import annotations
 
 import functools
-import weakref
+import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -65,7 +65,7 @@ Runner = Callable[..., tuple[list[Any], Any]]
 PROGRAMS = ProgramCache()
 """By function, and gone with it, like JAX's own cache of loop bodies."""
 
-_COMPILED: WeakCache[Callable[..., Compilation]] = WeakCache()
+_COMPILED: WeakCache[dict[Hashable, Compilation]] = WeakCache()
 _OPTION_SETS = 32  # How many lengths, policies and so on stay compiled for one body.
 
 
@@ -103,7 +103,7 @@ def run_staged(
     values.update(promoted or {})
     run: Callable[..., Any] = functools.partial(_run, programs, runner, options, sliced)
     if staging_trace() is None:  # Outside a jaxpr, `jit` keeps a second call from compiling again.
-        compilation = _compiler(programs)(runner, options, sliced, is_tracing())
+        compilation = _compilation(programs, runner, options, sliced)
         run = awaited(functools.partial(compilation.call_with, run, compilation.jitted), programs)
     # `jit` keeps what it is given of a StaticState, which may hold a model. A read needs none.
     first = [values[cell].strong() if cell.is_static else values[cell] for cell in carried]
@@ -143,19 +143,25 @@ def _run(
             vars(function).clear()
 
 
-def _compiler(programs: Sequence[Program]) -> Callable[..., Compilation]:
-    key = tuple(map(id, programs))
-    for compiler in _COMPILED.get(key):
-        return compiler
-    proxies = list(map(weakref.proxy, programs))
-
-    @functools.lru_cache(_OPTION_SETS)
-    def compile_runner(
-        runner: Runner, options: Hashable, sliced: tuple[Cell, ...], is_transformed: bool
-    ) -> Compilation:
-        groups = (*_roles(proxies, sliced), sliced)
-        make = functools.partial(Compilation, runner.__name__.lstrip("_"))
-        return shared(proxies, groups, (runner, options), make, is_transformed=is_transformed)
-
-    _COMPILED.add(key, compile_runner, programs)
-    return compile_runner
+def _compilation(
+    programs: Sequence[Program], runner: Runner, options: Hashable, sliced: tuple[Cell, ...]
+) -> Compilation:
+    traces = [program.trace for program in programs]
+    if not (found := _COMPILED.get(ids := tuple(map(id, traces)))):
+        _COMPILED.add(ids, (found := [{}])[0], traces)
+    # Which States the programs have in common depends on the models that they serve.
+    numbers: dict[Cell, int] = {}
+    cells = itertools.chain(*(program.before for program in programs), sliced)
+    layout = tuple(numbers.setdefault(cell, len(numbers)) for cell in cells)
+    known, key = found[0], (runner, options, layout, is_tracing())
+    compilation = known.pop(key, None) or shared(
+        programs,
+        (*_roles(programs, sliced), sliced),
+        (runner, options),
+        functools.partial(Compilation, runner.__name__.lstrip("_")),
+        is_transformed=is_tracing(),
+    )
+    known[key] = compilation
+    for oldest in list(known)[:-_OPTION_SETS]:
+        known.pop(oldest, None)
+    return compilation

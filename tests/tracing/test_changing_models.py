@@ -14,7 +14,6 @@ import numpy as np
 import pytest
 
 import jaxcompat as jc
-from jaxcompat._tracing.object_graph import ObjectGraph
 from jaxcompat._tracing.weak_cache import WeakCache
 from tests.helpers import Scale, assert_close, compilations, counted
 
@@ -163,13 +162,6 @@ def test_other_containers(box):
     assert f(1.0) == f(1.0) == 2
     replace(layers, Scale(3))
     assert f(1.0) == 3
-
-
-def test_a_closed_over_data_set_is_not_searched_to_its_end():
-    net, data = Net(), [{"x": [i]} for i in range(50_000)]
-    graph = ObjectGraph([lambda: (net, data)])
-    assert len(graph.states) == len(jc.states(net))
-    assert len(graph.nodes) < 2000
 
 
 def test_a_tracer_left_in_an_attribute_is_named():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 from jaxcompat._adapters.ir.reading import is_jaxpr, members
@@ -29,9 +30,15 @@ def closed_over(eqn: Any) -> int:
     return count
 
 
+_answers: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
+
+
 def wraps_a_function(kind: type) -> bool:
     """Whether objects of this class are functions, or JAX's wrappers around them."""
-    return any("__call__" in vars(cls) or "call_wrapped" in vars(cls) for cls in kind.__mro__)
+    if (answer := _answers.get(kind)) is None:
+        members = [vars(cls) for cls in kind.__mro__]
+        answer = _answers[kind] = any("__call__" in x or "call_wrapped" in x for x in members)
+    return answer
 
 
 def is_function(value: object) -> bool:
@@ -42,18 +49,23 @@ def functions_of(eqn: Any) -> list[object]:
     return [x for x in eqn.params.values() if is_function(x) and not is_jaxpr(x)]
 
 
-def every_equation(closed: Any) -> list[Any]:
+def every_equation(closed: Any, *, within_rules: bool = True) -> list[Any]:
     """The equations of a jaxpr and of those nested in it. A shared jaxpr is listed once."""
     jaxprs, seen, eqns = [closed], set(), []
     for jaxpr in jaxprs:
         for eqn in jaxpr.eqns:
             eqns.append(eqn)
-            for value in eqn.params.values():
+            for value in eqn.params.values() if within_rules or not rule_kind(eqn) else ():
                 for member in members(value):
                     if is_jaxpr(member) and id(member) not in seen:
                         seen.add(id(member))
                         jaxprs.append(member)
     return eqns
+
+
+def outermost_rules(closed: Any) -> list[Any]:
+    """The calls with a custom derivative that differentiating the jaxpr would meet first."""
+    return [eqn for eqn in every_equation(closed, within_rules=False) if rule_kind(eqn)]
 
 
 def has_effects(closed: Any) -> bool:
@@ -64,3 +76,13 @@ def has_effects(closed: Any) -> bool:
 def calls_python(closed: Any) -> bool:
     """Whether running the jaxpr may call back. A `pure_callback` does so with no effect."""
     return has_effects(closed) or any("callback" in eqn.params for eqn in every_equation(closed))
+
+
+def python_in(closed: Any) -> tuple[list[object], list[object]]:
+    """The functions that JAX may call while it transforms the jaxpr, and while it runs it."""
+    rules: list[object] = []
+    callbacks: list[object] = []
+    for eqn in every_equation(closed):
+        if eqn.params:
+            (callbacks if "callback" in eqn.params else rules).extend(functions_of(eqn))
+    return rules, callbacks

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxcompat._adapters.core.types import Tracer
 from jaxcompat._adapters.probe import find, is_available, require, unavailable, unsupported
 
 Token = Hashable
@@ -152,6 +153,17 @@ staging_trace = _inspector.staging
 
 equation_writer = _inspector.equation_writer
 """A function that adds equations to the jaxpr now being built, even from inside inner traces."""
+
+
+def is_of_current_trace(x: object) -> bool:
+    """Whether this is a tracer of the innermost transform."""
+    if not issubclass(type(x), Tracer):
+        return False
+    trace = x._trace  # type: ignore[attr-defined]
+    if LINKED:
+        return trace is _context.trace
+    return trace.main is _thread.trace_state.trace_stack.stack[-1]
+
 
 _sunk = itertools.count(2)
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-import dis
 import functools
+import re
 from collections.abc import Callable, Hashable, Sequence
-from types import CodeType, FunctionType, MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 import jax
@@ -24,12 +24,19 @@ SameRules = Callable[[Any, Any], bool]
 """Compares the custom derivatives of two equations, which only tracing them can do."""
 
 
-def same_jaxpr(one: Any, other: Any, same_rules: SameRules, for_good: bool) -> bool:
-    """`for_good` means that it must stay so, whatever the closures of callbacks are set to."""
+def same_jaxpr(one: Any, other: Any, same_rules: SameRules) -> bool:
+    """Whether they do the same, and will whatever the closures of their callbacks are set to."""
     try:
-        return _Comparison(same_rules, for_good).values(one, other)
+        return _Comparison(same_rules).values(one, other)
     except (RuntimeError, TypeError, ValueError):
         return False
+
+
+def look_alike(one: Any, other: Any) -> bool:
+    """Whether they have the same equations and constants. Their Python is not compared."""
+    texts = {re.sub(r"0x[0-9a-f]+", "", str(jaxpr)) for jaxpr in (one, other)}
+    comparison = _Comparison(lambda a, b: True)
+    return len(texts) == 1 and comparison.each(constants(one), constants(other))
 
 
 def constants(jaxpr: Any) -> list[Any]:
@@ -54,8 +61,8 @@ def _is_reference(x: Any) -> bool:
 
 
 class _Comparison:
-    def __init__(self, same_rules: SameRules, for_good: bool) -> None:
-        self._same_rules, self._for_good = same_rules, for_good
+    def __init__(self, same_rules: SameRules) -> None:
+        self._same_rules = same_rules
 
     def each(self, ones: Sequence[Any], others: Sequence[Any], by_value: bool = True) -> bool:
         return len(ones) == len(others) and all(
@@ -85,7 +92,7 @@ class _Comparison:
         if isinstance(a, dict):
             return a.keys() == b.keys() and self.each([*a.values()], [b[key] for key in a])
         if hasattr(a, "__array__"):
-            return _same_array(a, b)
+            return same_array(a, b)
         if is_function(a) and dataclasses.is_dataclass(a):  # JAX's wrapper around a callback
             fields = [field.name for field in dataclasses.fields(a)]
             return all(self.values(getattr(a, name), getattr(b, name)) for name in fields)
@@ -100,7 +107,7 @@ class _Comparison:
         if a.__code__ is not b.__code__ or a.__globals__ is not b.__globals__:
             return False
         is_jaxs = a.__globals__.get("__name__", "").startswith("jax.")
-        if not is_jaxs and (self._for_good or _sets_its_closure(a.__code__)):
+        if not is_jaxs:
             cells = zip(a.__closure__ or (), b.__closure__ or (), strict=True)
             if any(one is not other for one, other in cells):
                 return False
@@ -143,12 +150,6 @@ class _Comparison:
         return self.values(one, other) and self._same_rules(a, b)
 
 
-def _sets_its_closure(code: CodeType) -> bool:
-    stored = {x.argval for x in dis.get_instructions(code) if x.opname == "STORE_DEREF"}
-    inner = (x for x in code.co_consts if isinstance(x, CodeType))
-    return not stored.isdisjoint(code.co_freevars) or any(map(_sets_its_closure, inner))
-
-
 def _captured(function: FunctionType) -> list[Any]:
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
     return [*cells, function.__defaults__, *(function.__kwdefaults__ or {}).items()]
@@ -161,7 +162,7 @@ def _settings(eqn: Any) -> object:
     return [getattr(context, name, None) for name in names if not name.startswith("_")]
 
 
-def _same_array(a: Any, b: Any) -> bool:
+def same_array(a: Any, b: Any) -> bool:
     if (a.shape, a.dtype) != (b.shape, b.dtype):
         return False
     if isinstance(a, jax.Array) and (a.sharding != b.sharding or not a.is_fully_addressable):

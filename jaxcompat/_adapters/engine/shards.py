@@ -30,3 +30,7 @@ def explicit_spec(aval: Any) -> Any:
         return None
     is_explicit = jax.sharding.AxisType.Explicit in aval.sharding.mesh.axis_types
     return aval.sharding.spec if is_explicit else None
+
+
+def has_explicit_axes(mesh: Any) -> bool:
+    return features.explicit_sharding and jax.sharding.AxisType.Explicit in (mesh.axis_types or ())

@@ -13,13 +13,14 @@ from jaxcompat._tracing.arguments import Arguments
 from jaxcompat._tracing.failures import awaited
 from jaxcompat._tracing.program import Program
 from jaxcompat._transforms.jit.donation import donating
-from jaxcompat._transforms.jit.executable import Executable
+from jaxcompat._transforms.jit.executable import Executable, inputs_of
 from jaxcompat._transforms.same_type import require_same_type
 
 
 class Plan(NamedTuple):
     """One call of a jitted function, traced and not yet run."""
 
+    fun: Callable[..., Any]
     dispatch: Callable[..., Any]
     call: Arguments
     program: Program
@@ -28,7 +29,7 @@ class Plan(NamedTuple):
     def stage(self, name: str) -> Any:
         """What `jax.jit`'s method of this name gives."""
         executable = self.executable
-        values = list(map(thread.top.peek, executable.cells))
+        values = list(map(thread.top.peek, inputs_of(self.program)))
         args, kwargs = self.call.for_jit()
         method = getattr(executable.compilation.jitted, name)
         return executable.call_with(self.program, method, *values, *args, **kwargs)
@@ -69,27 +70,38 @@ class Lowered(_Stage):
 class Compiled(_Stage):
     """JAX's `Compiled`, whose calls read and write States.
 
-    Static arguments may be left out of a call, as in JAX, or repeated. A call raises a `TypeError`
-    if a State has been replaced or has changed shape or dtype, or a StaticState has changed.
+    Static arguments may be left out of a call, as in JAX, or repeated. It serves any model like the
+    one that it was lowered for. A call raises a `TypeError`, with the path, if a State has another
+    shape or dtype, or if a plain value that the function read has changed.
     """
 
     def __init__(self, plan: Plan, stage: Any) -> None:
         super().__init__(plan, stage)
-        self._run = awaited(donating(stage, plan.executable.donated), [plan.program])
+        self._run = donating(stage, plan.executable.donated)
 
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
-        program, executable = self._plan.program, self._plan.executable
+        plan, trace = self._plan, self._plan.program.trace
         call = self._completed(list(args), kwargs)
-        access.check_writable(executable.written)
+        if trace.doubt is not None or plan.program.new_models is not None:
+            return plan.dispatch(*call.whole(call.arrays))  # Its Python must run at each call.
+        if (cells := trace.guard.cells(plan.fun, call.roots)) is None:
+            difference = trace.guard.difference(plan.fun, call.roots)
+            raise InvalidTypeError(
+                "This function was compiled before something that it reads changed: "
+                f"{difference and difference.text}. Lower it again."
+            )
+        program = trace.program(cells)
+        access.check_writable(list(program.written))
         current = {cell: access.read(cell) for cell in (*program.before, *program.peeked)}
         if not self._check_states(program, current):
             # Only a weak type differs, as after the first write to a Python number. That can
             # change a result, and JAX's compiled function would not notice.
             return self._plan.dispatch(*call.whole(call.arrays))
         args, kwargs = call.for_jit()
-        new, out = self._run(*(current[cell] for cell in executable.cells), *args, **kwargs)
-        access.write(executable.written, new, program.split)
-        return program.with_models(out)
+        values = [current[cell] for cell in inputs_of(program)]
+        new, out = awaited(self._run, [program])(*values, *args, **kwargs)
+        access.write(list(program.written), new, program.split)
+        return out
 
     def _completed(self, args: list[Any], kwargs: dict[str, Any]) -> Arguments:
         lowered = self._plan.call
@@ -102,25 +114,14 @@ class Compiled(_Stage):
         call = Arguments(args, kwargs, lowered.static)
         if call.fixed != lowered.fixed:
             raise InvalidValueError(
-                "This function was compiled for other models, States or static values than it "
-                "was called with. Pass the same ones, or lower it again."
+                "This function was compiled for other static values, or with its models in other "
+                "places, than it was called with. Pass the same ones, or lower it again."
             )
         return call
 
     @staticmethod
     def _check_states(program: Program, current: dict[Any, Any]) -> bool:
         """Refuse States that the compiled code cannot take. Returns whether they fit exactly."""
-        for cell in program.before:
-            if cell.owner() is None:
-                raise InvalidTypeError(
-                    f"This function was compiled with {cell.label}, which has since been "
-                    "replaced. Lower it again."
-                )
-        if not program.reach.holds():
-            raise InvalidTypeError(
-                "This function was compiled before a State of its model was replaced, moved or "
-                f"added. It uses {[cell.label for cell in program.before][:3]}. Lower it again."
-            )
         if program.misfit(current.__getitem__) is None:
             return True
         for cell, then in {**program.before, **program.peeked}.items():

@@ -19,12 +19,12 @@ from jaxcompat._state.arrays import as_arrays
 from jaxcompat._state.frames import Frame, thread
 from jaxcompat._tracing.arguments import Arguments
 from jaxcompat._tracing.direct import Writes, transact
-from jaxcompat._tracing.failures import came_from_callback
+from jaxcompat._tracing.failures import awaited, came_from_callback
 from jaxcompat._tracing.program import Program, rules_may_run
 from jaxcompat._tracing.program_cache import ProgramCache, closes_over_tracer
 from jaxcompat._transforms.compilation import Miss
 from jaxcompat._transforms.jit.ahead_of_time import Lowered, Plan, Staged
-from jaxcompat._transforms.jit.executable import Executable, JitOptions
+from jaxcompat._transforms.jit.executable import Executable, JitOptions, inputs_of
 from jaxcompat._transforms.jit.routes import Routes
 
 
@@ -35,7 +35,7 @@ class Dispatcher:
         self._fun = fun
         self._options = options
         self.routes = Routes(options.static)
-        self._programs = ProgramCache(on_drop=self.routes.clear)
+        self._programs = ProgramCache()
 
     @entry_point
     def call(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -56,15 +56,15 @@ class Dispatcher:
         else:
             executable = self._executable(program, call, is_tracing())
             at_top = thread.is_at_top() and not is_tracing()
-            if at_top and program.is_reusable and not closes_over_tracer(program):
-                self.routes.learn(args, kwargs, call, executable)
+            is_trusted = program.trace.is_reusable and program.trace.bookkeeping is None
+            if at_top and is_trusted and not closes_over_tracer(program):
+                self.routes.learn(self._fun, args, kwargs, call, program.trace, executable)
             arrays, named = call.for_jit()
-            values = [current[cell] for cell in executable.cells]
+            values = [current[cell] for cell in inputs_of(program)]
+            run = awaited(executable.run, [program])
             try:
                 with no_false_leaks(program.jaxpr.effects), rules_may_run([program]):
-                    new, out = executable.call_with(
-                        program, executable.run, *values, *arrays, **named
-                    )
+                    new, out = executable.call_with(program, run, *values, *arrays, **named)
             except FloatingPointError:
                 if at_top:
                     self._find_nan(call)
@@ -87,9 +87,11 @@ class Dispatcher:
             # The transform around this call may still need the old values, or may yet fail.
             options = options._replace(donate_states=False)
         key = options.donate_states, is_transformed
-        if key not in program.executables:
-            program.executables[key] = Executable(self._fun, program, call, options, is_transformed)
-        executable: Executable = program.executables[key]
+        if key not in program.trace.executables:
+            program.trace.executables[key] = Executable(
+                self._fun, program, call, options, is_transformed
+            )
+        executable: Executable = program.trace.executables[key]
         return executable
 
     @entry_point
@@ -104,8 +106,10 @@ class Dispatcher:
 
     def _plan(self, args: Sequence[Any], kwargs: dict[str, Any], is_transformed: bool) -> Plan:
         call = Arguments(args, kwargs, self._options.static)
-        program = self._programs.program(self._fun, call, "jit")
-        return Plan(self.call, call, program, self._executable(program, call, is_transformed))
+        program = self._programs.program(self._fun, call, "lower")
+        return Plan(
+            self._fun, self.call, call, program, self._executable(program, call, is_transformed)
+        )
 
     @entry_point
     def eval_shape(self, /, *args: Any, **kwargs: Any) -> Any:

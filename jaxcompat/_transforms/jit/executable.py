@@ -1,8 +1,8 @@
-"""A jitted function's program, bound to its States.
+"""A jitted function's trace, compiled.
 
-A warm call never computes a cache key in Python. It gathers the values of the States that the
-function touched last time and calls `jax.jit`, whose own cache checks every tree, type and
-setting in C++. If that cache misses the call raises `Miss`: only then is a program looked up.
+A warm call never computes a cache key in Python. Its guard fetches the States, and their values go
+to `jax.jit`, whose own cache checks every tree, type and setting in C++. If that cache misses the
+call raises `Miss`: only then is a program looked up.
 """
 
 from __future__ import annotations
@@ -10,20 +10,20 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from jax.tree_util import tree_flatten, tree_leaves, tree_structure
 
 from jaxcompat._adapters.engine.quiet_effects import call_quietly, can_call_quietly
-from jaxcompat._errors import InvalidValueError, JaxCompatError
+from jaxcompat._errors import InvalidValueError
+from jaxcompat._graph.guard import Changed, Check
+from jaxcompat._graph.kinds import Opaque
 from jaxcompat._state.arrays import ValueType, type_of
-from jaxcompat._state.cell import PACKAGE, UNSET, Cell
+from jaxcompat._state.cell import PACKAGE, Cell, assign
 from jaxcompat._state.frames import thread
-from jaxcompat._state.walking import Opaque
 from jaxcompat._tracing.arguments import Arguments, Selection
-from jaxcompat._tracing.failures import awaited
-from jaxcompat._tracing.new_models import Template
+from jaxcompat._tracing.failures import waiting
 from jaxcompat._tracing.program import Program
 from jaxcompat._transforms.compilation import Compilation
 from jaxcompat._transforms.jit.donation import donating
@@ -45,20 +45,10 @@ class JitOptions(NamedTuple):
 
 
 class Executable(Opaque):
-    """`run(*values, *args, **kwargs)` takes a value for each of `cells`, the written ones first."""
+    """`run(*values, *args, **kwargs)` takes the values of the written States, and then the rest.
 
-    __slots__ = (
-        "call",
-        "cells",
-        "compilation",
-        "donated",
-        "guards",
-        "how",
-        "reach",
-        "run",
-        "touched",
-        "written",
-    )
+    It holds no State. Its methods take the cells that the guard has found.
+    """
 
     def __init__(
         self,
@@ -68,13 +58,12 @@ class Executable(Opaque):
         options: JitOptions,
         is_transformed: bool,
     ) -> None:
-        self.touched, self.written = list(program.before), list(program.written)
-        read = [c for c in program.before if c not in program.written and not c.is_static]
-        cells = self.cells = self.written + read
-        self.reach = program.reach
-        self.guards = _guards(program)
-        donated = self.donated = len(self.written) if options.donate_states else 0
-        signature = signature_for(fun, call, cells)
+        cells, places = inputs_of(program), {cell: i for i, cell in enumerate(program.cells)}
+        self._guard, self._tests = program.trace.guard, _tests(program, places)
+        self._touched = [places[cell] for cell in program.before]
+        self._written = [places[cell] for cell in program.written]
+        donated = self.donated = len(program.written) if options.donate_states else 0
+        signature = signature_for(fun, call, program, cells)
         theirs = _jax_options(call, options, len(cells), donated)
         leaves, tree = tree_flatten(theirs)
         arguments = tree_structure(call.for_jit())
@@ -89,26 +78,54 @@ class Executable(Opaque):
             lambda: Compilation(options.name, signature, **theirs),
             is_transformed=is_transformed,
         )
-        self.run = awaited(donating(self.compilation.jitted, donated), [program])
-        self.call = _caller(self.run, cells, len(self.written), program.new_models)
-        """Takes `(args, kwargs)`. It reads the cells, runs, and writes them."""
+        self.run = donating(self.compilation.jitted, donated)
+        self._inputs, self._waits = [places[cell] for cell in cells], program.trace.calls_python
+        self._count = len(places)
 
-    def is_current(self) -> bool:
-        """Whether all that `jax.jit` cannot check is as it was traced."""
-        return bool(self.reach.check()) and all(guard() for guard in self.guards)
+    @functools.cached_property
+    def check(self) -> Check:
+        """The guard, and the tests of all else that `jax.jit` cannot see."""
+        check, tests = self._guard.check, self._tests
 
-    def tracked_call(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        """`call`, under `track_states`."""
-        thread.root.notify(self.touched, written=False)
-        out = self.call(args, kwargs)
-        thread.root.notify(self.written, written=True)
+        def check_all(fun: object, roots: Sequence[object]) -> list[Cell]:
+            cells = check(fun, roots)
+            for test in tests:
+                if not test(cells):
+                    raise Changed
+            return cells
+
+        return check_all if tests else check
+
+    def is_current(self, fun: object, roots: Sequence[object]) -> bool:
+        try:
+            self.check(fun, roots)
+        except Exception:
+            return False
+        return True
+
+    @functools.cached_property
+    def warm_call(self) -> Callable[[list[Cell], Any, Any], Any]:
+        """Takes `(cells, args, kwargs)`. It reads the cells, runs, and writes them."""
+        run, written = self.run, self._written
+        call = _caller(run, self._count, tuple(self._inputs), len(written))
+        if not self._waits:
+            return call
+        return lambda cells, args, kwargs: call(
+            cells, args, kwargs, waiting(run, cells, [cells[i] for i in written])
+        )
+
+    def tracked_call(self, cells: list[Cell], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """`warm_call`, under `track_states`."""
+        thread.root.notify([cells[i] for i in self._touched], written=False)
+        out = self.warm_call(cells, args, kwargs)
+        thread.root.notify([cells[i] for i in self._written], written=True)
         return out
 
     def call_with(
         self, program: Program, method: Callable[..., Any], /, *args: Any, **kwargs: Any
     ) -> Any:
         """Call `run` or `jitted.lower`, with a program to trace should JAX ask for one."""
-        cells = self.cells
+        cells = inputs_of(program)
 
         def body(*args: Any, **kwargs: Any) -> Any:
             values = {**dict.fromkeys(program.before), **dict(zip(cells, args, strict=False))}
@@ -119,49 +136,57 @@ class Executable(Opaque):
         return self.compilation.call_with(body, method, *args, **kwargs)
 
 
-def _guards(program: Program) -> list[Callable[[], bool]]:
+def inputs_of(program: Program) -> list[Cell]:
+    read = [cell for cell in program.before if cell not in program.written and not cell.is_static]
+    return [*program.written, *read]
+
+
+def _tests(program: Program, places: Mapping[Cell, int]) -> list[Callable[[list[Cell]], bool]]:
     """Tests of the StaticStates' values, and of the types of States that were only peeked at."""
 
-    def guard(cell: Cell, then: ValueType) -> Callable[[], bool]:
-        if cell.is_static:
+    def test(place: int, is_static: bool, then: ValueType) -> Callable[[list[Cell]], bool]:
+        if is_static:
             key = then[0].unflatten([]).key
-            return lambda: cell.value is not UNSET and cell.value.key == key
-        return lambda: _has_type(cell, then)
+            return lambda cells: cells[place].value.key == key
+        return lambda cells: type_of(cells[place], cells[place].value) == then
 
     statics = {cell: then for cell, then in program.before.items() if cell.is_static}
-    return [guard(*pair) for pair in {**statics, **program.peeked}.items()]
+    return [test(places[c], c.is_static, then) for c, then in {**statics, **program.peeked}.items()]
 
 
-def _has_type(cell: Cell, then: ValueType) -> bool:
-    try:
-        return type_of(cell, cell.value) == then
-    except JaxCompatError:
-        return False
+_MOST_WRITTEN_OUT = 2000  # For more States, compiling the caller would take too much memory.
 
 
 def _caller(
-    run: Callable[..., Any], cells: Sequence[Cell], written: int, new_models: Template | None
-) -> Callable[[Any, Any], Any]:
-    """Written out for these cells: faster than loops, and no interrupt can halve the write."""
-    names = {f"c{i}": cell for i, cell in enumerate(cells)} | {"run": run}
-    exec(_caller_code(len(cells), written), names)
-    call: Callable[[Any, Any], Any] = names.pop("warm_call")  # type: ignore[assignment]
-    if new_models is None:
-        return call
-    return lambda args, kwargs: new_models.fill(call(args, kwargs))
+    run: Callable[..., Any], count: int, inputs: tuple[int, ...], written: int
+) -> Callable[..., Any]:
+    """No interrupt can halve the write, since Python handles none within a statement like it."""
+
+    def warm_call(cells: list[Cell], args: Any, kwargs: Any, run: Any = run) -> Any:
+        chosen = [cells[i] for i in inputs]
+        new, out = run(*[cell.value for cell in chosen], *args, **kwargs)
+        assign(chosen[:written], new)
+        return out
+
+    if count > _MOST_WRITTEN_OUT:
+        return warm_call
+    return FunctionType(_caller_code(count, inputs, written), {"__name__": __name__}, None, (run,))
 
 
 @functools.lru_cache(64)
-def _caller_code(count: int, written: int) -> CodeType:
-    values = [f"c{i}.value, " for i in range(count)]
-    source = f"""def warm_call(args, kwargs):
+def _caller_code(count: int, inputs: tuple[int, ...], written: int) -> CodeType:
+    """The same, written out, which is faster than loops."""
+    values = [f"c{i}.value, " for i in inputs]
+    source = f"""def warm_call(cells, args, kwargs, run):
+        [{", ".join(f"c{i}" for i in range(count))}] = cells
         if kwargs or len(args) != 1:
             new, out = run({"".join(values)}*args, **kwargs)
         else:  # A call with * is measurably slower.
             new, out = run({"".join(values)}args[0])
         [{"".join(values[:written])}] = new
         return out"""
-    return compile(source, os.path.join(PACKAGE, "<warm call>"), "exec")
+    code: CodeType = compile(source, os.path.join(PACKAGE, "<warm call>"), "exec").co_consts[0]
+    return code
 
 
 def _jax_options(

@@ -92,29 +92,30 @@ def _jitted(fun: Callable[..., Any], options: JitOptions) -> Any:
     @functools.wraps(fun, updated=())
     def jitted(*args: Any, **kwargs: Any) -> Any:
         # This is the whole cost of a warm call, so it is written out, with few calls.
-        split, table = routes.quick
+        split, table, recent = routes.quick
         quiet = thread.quiet
         try:
             if split is None:
-                key, arrays, named = None, args, kwargs
+                key, roots, arrays, named = None, (), args, kwargs
             else:
-                key, arrays, named = split(args, kwargs)
-            candidates = table[key] if (quiet or thread.is_at_top()) and not is_tracing() else ()
+                key, roots, arrays, named = split(args, kwargs)
+            # A model that has not been here before tries what served others lately.
+            candidates = table[key] if key is None or key in table else recent[key[0]]
         except (LookupError, TypeError, ValueError):
             candidates = ()
-        for executable in candidates:
-            for guard in executable.guards:
-                if not guard():
+        if (quiet or thread.is_at_top()) and not is_tracing():
+            for executable in candidates:
+                try:
+                    cells = executable.check(fun, roots)
+                except Exception:
+                    continue
+                try:
+                    if quiet:
+                        return executable.warm_call(cells, arrays, named)
+                    return executable.tracked_call(cells, arrays, named)
+                except MISSES as error:
+                    note_miss(executable, error)
                     break
-            else:
-                if executable.reach.check():
-                    try:
-                        if quiet:
-                            return executable.call(arrays, named)
-                        return executable.tracked_call(arrays, named)
-                    except MISSES as error:
-                        note_miss(executable, error)
-                        break
         return dispatcher.call(args, kwargs)
 
     for name in ("lower", "trace", "eval_shape", "clear_cache"):
@@ -140,7 +141,8 @@ def jit(
     """Like `jax.jit`, for a function that reads and writes States.
 
     States and models may be closed over or passed as arguments, and the function may return those
-    that it makes. It is traced again when a State changes its type or its place in a model.
+    that it makes. It is traced again when anything that it read has changed: the type of a State,
+    a plain attribute, a global, or a function that it calls.
 
     Args:
         fun: The function, method or callable model. Without it the result is a decorator.

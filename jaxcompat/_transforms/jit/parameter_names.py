@@ -10,13 +10,14 @@ from typing import Any
 
 from jaxcompat._state.cell import Cell
 from jaxcompat._tracing.arguments import Arguments, argument_name
-from jaxcompat._tracing.object_graph import ObjectGraph, path_text
-from jaxcompat._tracing.trace import roots_of
+from jaxcompat._tracing.program import Program
 
 
-def signature_for(fun: Callable[..., Any], call: Arguments, cells: Sequence[Cell]) -> Signature:
+def signature_for(
+    fun: Callable[..., Any], call: Arguments, program: Program, cells: Sequence[Cell]
+) -> Signature:
     """JAX names the parameters of the lowered program after these."""
-    graph = ObjectGraph(roots_of(fun, call))
+    paths = dict(zip(program.cells, program.trace.guard.state_paths(), strict=False))
     taken: dict[str, None] = {"_args": None, "_kwargs": None}
 
     def unique(text: str) -> Parameter:
@@ -27,10 +28,7 @@ def signature_for(fun: Callable[..., Any], call: Arguments, cells: Sequence[Cell
         taken[name] = None
         return Parameter(name, Parameter.POSITIONAL_ONLY)
 
-    def path(cell: Cell) -> str:
-        return path_text(graph.route(graph.states[cell])) if cell in graph.states else ""
-
     arguments = [unique(argument_name(fun, at)) for at in range(call.arity[0])]
-    states = [unique(cell.label.name or path(cell) or "state") for cell in cells]
+    states = [unique(cell.label.name or paths.get(cell) or "state") for cell in cells]
     rest = Parameter("_args", Parameter.VAR_POSITIONAL), Parameter("_kwargs", Parameter.VAR_KEYWORD)
     return Signature([*states, *arguments, *rest])

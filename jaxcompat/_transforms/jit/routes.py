@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import functools
+import weakref
 from collections.abc import Callable, Hashable, Sequence
-from types import MethodType
 from typing import Any, NamedTuple
 
 from jax.tree_util import tree_flatten, tree_leaves
 
-from jaxcompat._state.static_values import identity_key, value_key
+from jaxcompat._graph.kinds import Opaque
+from jaxcompat._state.static_values import argument_key
 from jaxcompat._tracing.arguments import Arguments, Selection
+from jaxcompat._tracing.program import Trace
+from jaxcompat._tracing.program_cache import MOST_KEYS, MOST_TRACES
 from jaxcompat._transforms.jit.executable import Executable
 
-Split = Callable[[Any, dict[str, Any]], tuple[Hashable, Any, dict[str, Any]]]
-"""From a call's arguments to its key, and the arguments with None for all that is in the key."""
+Split = Callable[[Any, dict[str, Any]], tuple[Any, Sequence[object], Any, dict[str, Any]]]
+"""From a call's arguments to its key, its guard's roots, and the arguments with None for those.
+
+A key is all that the guard does not check, and then the ids of some roots.
+"""
 
 Table = dict[Hashable, list[Executable]]
 
@@ -24,19 +31,17 @@ _STEADY = 8  # How many calls in a row earn an executable its place again.
 class _Pattern(NamedTuple):
     """What the key of a call is made of, beside its static arguments."""
 
-    whole: tuple[int | str, ...] = ()  # The arguments that are models.
-    trees: tuple[int | str, ...] = ()  # Those that are pytrees of nothing but models.
-    nested: tuple[tuple[int | str, tuple[int, ...]], ...] = ()  # Which leaves of others are.
-    has_methods: bool = False
+    # Each argument that holds models, with the leaves that are: None for itself, () for all.
+    models: tuple[tuple[int | str, tuple[int, ...] | None], ...] = ()
     by_type: bool = False  # Whether the shapes and dtypes of the arrays are in the key.
 
 
-class Routes:
+class Routes(Opaque):
     """Maps a call's models and static values to the executables that served them last.
 
-    That is only a guess, which `jax.jit` then checks. A wrong guess is dear, so where calls
-    alternate between programs the key is made finer, and failing that no guess is made. It is
-    emptied whenever a program leaves the cache.
+    That is only a guess, which the guard and `jax.jit` then check. A wrong guess is dear, so where
+    calls alternate between programs the key is made finer, and failing that no guess is made. It
+    is emptied whenever a trace leaves the cache.
     """
 
     def __init__(self, static: Selection) -> None:
@@ -45,105 +50,120 @@ class Routes:
         self._by_type = False
         self._swaps: dict[Hashable, int] = {}
         self._streaks: dict[Hashable, tuple[Executable, int]] = {}
-        # One attribute, so that another thread never pairs a splitter with the wrong table.
-        self.quick: tuple[Split | None, Table] = None, {}
+        self._watches: dict[int, object] = {}
+        # One attribute, so that another thread never pairs a splitter with the wrong tables.
+        self.quick: tuple[Split | None, Table, Table] = None, {}, {}
 
     def clear(self) -> None:
-        self.quick[1].clear()
-        self._swaps.clear()
-        self._streaks.clear()
+        for table in (*self.quick[1:], self._swaps, self._streaks):
+            table.clear()
 
     def learn(
-        self, args: Sequence[Any], kwargs: dict[str, Any], call: Arguments, executable: Executable
+        self,
+        fun: object,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        call: Arguments,
+        trace: Trace,
+        executable: Executable,
     ) -> None:
         """Lead calls like this one to this executable."""
         pattern = _pattern_of(args, kwargs, call)._replace(by_type=self._by_type)
-        split = _splitter(self._static, pattern)
-        if pattern != self._pattern:
+        if pattern != self._pattern or len(self._swaps) > MOST_KEYS:
             self.clear()
-            self._pattern, self.quick = pattern, (split, {})
-        (_, table), key = self.quick, None if split is None else split(args, kwargs)[0]
+            self._pattern, self.quick = pattern, (_splitter(self._static, pattern), {}, {})
+        self._watch(trace)
+        split, table, recent = self.quick
+        key = None if split is None else split(args, kwargs)[0]
+        if call.roots and key is not None:
+            recent[key[0]] = [executable, *_without(executable, recent.get(key[0], []))]
         swaps = self._swaps.get(key, 0)
         if swaps < _MOST_SWAPS:
-            self._swaps[key] = swaps + _put_first(table, key, executable)
+            others = _without(executable, table.get(key, []))
+            kept = [other for other in others if not other.is_current(fun, call.roots)]
+            table[key] = [executable, *kept]
+            self._swaps[key] = swaps + (len(kept) < len(others))
         elif not self._by_type:
             self._by_type = True
         else:
             last, length = self._streaks.get(key, (None, 0))
             self._streaks[key] = executable, length + 1 if last is executable else 0
-            table.pop(key, None)
+            table[key] = []
             if last is executable and length >= _STEADY:
                 self._swaps[key] = _MOST_SWAPS - 1
 
+    def _watch(self, trace: Trace) -> None:
+        key, this = id(trace), weakref.ref(self)
 
-def _put_first(table: Table, key: Hashable, first: Executable) -> bool:
-    """Returns whether it took the place of another that would have been chosen."""
-    others = [other for other in table.get(key, ()) if other is not first]
-    kept = [other for other in others if not other.is_current()]
-    table[key] = [first, *kept]
-    return len(kept) < len(others)
+        def forget(_: object = None) -> None:
+            if (routes := this()) is not None:
+                routes._watches.pop(key, None)
+                routes.clear()
+
+        if key not in self._watches:
+            self._watches[key] = weakref.ref(trace, forget)
+            trace.on_expiry.append(forget)
+
+
+def _without(executable: Executable, executables: list[Executable]) -> list[Executable]:
+    return [other for other in executables if other is not executable][:MOST_TRACES]
 
 
 def _pattern_of(args: Sequence[Any], kwargs: dict[str, Any], call: Arguments) -> _Pattern:
     objects = set(map(id, call.objects.values()))
-    given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
-    whole, trees, nested = [], [], []
+    given: list[tuple[int | str, Any]] = [*enumerate(args), *sorted(kwargs.items())]
+    models: list[tuple[int | str, tuple[int, ...] | None]] = []
     for at, arg in given if objects else ():
-        if at in call.statics:
-            continue
-        leaves = tree_leaves(arg)
-        places = tuple(i for i, leaf in enumerate(leaves) if id(leaf) in objects)
-        if id(arg) in objects:
-            whole.append(at)
-        elif places and len(places) == len(leaves):
-            trees.append(at)
-        elif places:
-            nested.append((at, places))
-    has_methods = any(isinstance(obj, MethodType) for obj in call.objects.values())
-    return _Pattern(tuple(whole), tuple(trees), tuple(nested), has_methods)
+        leaves = [] if at in call.statics else tree_leaves(arg)
+        if places := tuple(i for i, leaf in enumerate(leaves) if id(leaf) in objects):
+            models.append((at, None if id(arg) in objects else places * (places != _all(leaves))))
+    return _Pattern(tuple(models))
+
+
+def _all(leaves: list[Any]) -> tuple[int, ...]:
+    return tuple(range(len(leaves)))
 
 
 def _splitter(static: Selection, pattern: _Pattern) -> Split | None:
+    """It lists the roots in the order in which `Arguments` does."""
     if not static.numbers and not static.names:
         if pattern == _Pattern():
             return None
-        if pattern == _Pattern(whole=(0,)):  # A method, or a model and then arrays.
-            return lambda args, kwargs: (id(args[0]), (None,) + args[1:], kwargs)
-    (whole, trees, nested, has_methods, by_type), numbers = pattern, static.numbers
-    names = sorted(static.names)
-    identify: Callable[[object], Hashable] = (lambda x: identity_key(x, [])) if has_methods else id
+        if pattern == _Pattern(((0, None),)):  # A method, or a model and then arrays.
+            return lambda args, kwargs: ((None, id(args[0])), args, (None,) + args[1:], kwargs)
+    (models, by_type), names = pattern, sorted(static.names)
+    positions = functools.cache(static.positions)
 
     def split(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         key: list[object] = []
+        roots: list[object] = []
         args, kwargs = [*args], {**kwargs}
-        for at in whole:
-            holder: Any = kwargs if type(at) is str else args
-            key.append(identify(holder[at]))
-            holder[at] = None
-        tree: Any
-        for at in trees:
-            holder = kwargs if type(at) is str else args
-            leaves, tree = tree_flatten(holder[at])
-            key += tree, *map(identify, leaves)
-            holder[at] = None
-        for at, places in nested:
-            holder = kwargs if type(at) is str else args
-            leaves, tree = tree_flatten(holder[at])
-            key.append(tree)
-            for place in places:
-                key.append(identify(leaves[place]))
-                leaves[place] = None
-            holder[at] = tree.unflatten(leaves)
-        for i in numbers:
-            if i < len(args):
-                key += i, value_key(args[i], [])
-                args[i] = None
+        for i in positions(len(args)) if static.numbers else ():
+            key += i, argument_key(args[i], roots)
+            args[i] = None
         for name in names:
             if name in kwargs:
-                key += name, value_key(kwargs.pop(name), [])
+                key += name, argument_key(kwargs.pop(name), roots)
+        tree: Any
+        for at, places in models:
+            holder: Any = kwargs if type(at) is str else args
+            arg, holder[at] = holder[at], None
+            if places is None:
+                roots.append(arg)
+                continue
+            leaves, tree = tree_flatten(arg)
+            key.append(tree)
+            if not places:
+                roots += leaves
+                continue
+            for place in places:
+                roots.append(leaves[place])
+                leaves[place] = None
+            holder[at] = tree.unflatten(leaves)
         if by_type:
             for leaf in tree_leaves((args, kwargs)):
                 key.append((leaf.shape, leaf.dtype) if hasattr(leaf, "dtype") else type(leaf))
-        return tuple(key), args, kwargs
+        # The first and last are enough for a guess, however many there are.
+        return (tuple(key), *map(id, roots[:2] + roots[-1:])), roots, args, kwargs
 
     return split

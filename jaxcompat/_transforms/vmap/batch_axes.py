@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import jax
+import numpy as np
 from jax.tree_util import keystr, tree_flatten_with_path, tree_leaves, tree_map
 
 from jaxcompat._adapters.engine.avals import aval_or_none
 from jaxcompat._errors import BatchAxisError, InvalidTypeError, InvalidValueError
+from jaxcompat._graph.children import each_child, is_namespace
+from jaxcompat._graph.kinds import is_leaf
+from jaxcompat._graph.search import holds_state, walk
 from jaxcompat._state import access
 from jaxcompat._state.arrays import leaf_avals
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.collect import cells_of
-from jaxcompat._tracing.object_graph import arrays_in_data
 
 T = TypeVar("T")
 
@@ -65,13 +69,21 @@ def warn_of_unmapped_data(arguments: Any, axes: Sequence[int | None], size: obje
     """An object with no State, and with arrays that fit the lanes, may be meant as a batch."""
     for index, (leaf, axis) in enumerate(zip(tree_leaves(arguments), axes, strict=True)):
         if axis is not None and by_reference(leaf):
-            shapes = [array.shape for array in arrays_in_data(leaf)]
+            shapes = [array.shape for array in _arrays_in_data(leaf)]
             if any(-len(shape) <= axis < len(shape) and shape[axis] == size for shape in shapes):
                 access.warn(
                     f"{_Argument(arguments, index)} is a {type(leaf).__name__}, which is no "
                     "pytree, so vmap maps none of its arrays and each lane sees them whole. "
                     "Register its class as a pytree, or give it None in in_axes."
                 )
+
+
+def _arrays_in_data(obj: object) -> list[Any]:
+    if holds_state(obj):
+        return []
+    found = walk([obj], lambda x: is_leaf(x) or is_namespace(x) or callable(x))
+    children = (child for _, _, held in found for _, _, child in each_child(held))
+    return [child for child in children if isinstance(child, (np.ndarray, jax.Array))]
 
 
 class _Argument(NamedTuple):

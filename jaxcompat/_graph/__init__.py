@@ -1,0 +1,1 @@
+"""Python's objects: what each holds, where the States are, and what a trace relied on."""

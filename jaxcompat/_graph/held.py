@@ -1,0 +1,71 @@
+"""What a function can get at without being traced, and what a jaxpr's own Python holds on to."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from types import FunctionType
+from typing import Any
+
+from jaxcompat._graph.children import is_namespace, is_users_function
+from jaxcompat._graph.kinds import is_leaf, kind_of
+from jaxcompat._graph.search import find_states, is_data, walk
+from jaxcompat._graph.survey import Survey, TooMuchCode
+
+
+_MOST_CODE = 40  # Functions that may be assumed to run.
+
+
+def states_in_reach(roots: Sequence[object]) -> list[Any]:
+    """The States inside these objects, and inside the globals that their code names."""
+    found = [state for _, state in find_states(*roots)]
+    with Survey(5 * _MOST_CODE) as survey:
+        with contextlib.suppress(TooMuchCode):
+            survey.include(roots, assumed=True)
+            survey.read_everything()
+        return found + [node.obj for node in survey.nodes.values() if node.is_state]
+
+
+def may_read_state(functions: Sequence[object]) -> bool:
+    with Survey(_MOST_CODE) as survey:
+        try:
+            survey.include(functions, assumed=True)
+        except TooMuchCode:
+            return any(find_states(*functions)) or any(n.is_state for n in survey.nodes.values())
+        names = {name for code, _ in survey.started.values() for name in code.co_names}
+        is_read = not names.isdisjoint({"get_values", "split_key", "value"})
+        return is_read and any(node.is_state for node in survey.nodes.values())
+
+
+def reach_little_code(functions: Sequence[object]) -> bool:
+    with Survey(_MOST_CODE) as survey:
+        try:
+            survey.include(functions, assumed=True)
+        except TooMuchCode:
+            return False
+    return True
+
+
+def pin_what_is_held(survey: Survey, functions: Iterable[object]) -> list[Any]:
+    """A callback or a rule goes on using the objects that it holds, so no others can stand in.
+
+    Returns the users' functions and objects that are held.
+    """
+    held: dict[int, Any] = {}
+
+    def stop(obj: Any) -> bool:
+        if (node := survey.nodes.get(id(obj))) is not None:
+            node.is_pinned, held[id(obj)] = True, obj
+            return True
+        return is_leaf(obj) or is_namespace(obj) or (type(obj) in (list, dict) and is_data(obj))
+
+    cells = set()
+    for _, obj, _ in walk(functions, stop):
+        if is_users_function(obj):
+            cells.update(map(id, obj.__closure__ or ()))
+        if is_users_function(obj) or kind_of(type(obj)).is_users:
+            held[id(obj)] = obj
+    for node in survey.nodes.values() if cells else ():
+        if type(node.obj) is FunctionType:
+            node.is_pinned |= not cells.isdisjoint(map(id, node.obj.__closure__ or ()))
+    return list(held.values())

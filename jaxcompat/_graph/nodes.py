@@ -1,0 +1,194 @@
+"""An object as a trace found it, and which parts of it the trace may have read."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from jaxcompat._graph.children import (
+    ATTRIBUTE,
+    CELL,
+    ENTRY,
+    ITEM,
+    KEY,
+    MISSING,
+    PART,
+    TARGET,
+    Children,
+    children,
+    is_namespace,
+)
+from jaxcompat._graph.kinds import Holder, is_installed, kind_of
+from jaxcompat._graph.search import Place
+from jaxcompat._graph.values import is_plain, matches, same_items
+
+# Further ways to get from one object to another, which lead to no child of it.
+CLASS = "class"
+GLOBALS = "globals"  # From a function to its module's dict.
+GLOBAL = "global"  # From that dict to a value.
+INHERITED = "inherited"  # A member of a base class, by its place in the MRO and its name.
+VALUE = "value"  # A dict's value by position, where its key cannot be written as source.
+NAME = "name"  # A State's.
+
+
+class Node:
+    __slots__ = (
+        "absent",
+        "applied",
+        "code",
+        "edges",
+        "has_arrays",
+        "has_length",
+        "has_vars",
+        "held",
+        "is_internal",
+        "is_listed",
+        "is_pinned",
+        "is_registry",
+        "is_whole",
+        "obj",
+        "observed",
+        "searched",
+        "shadowed",
+        "via",
+    )
+
+    def __init__(self, obj: Any) -> None:
+        self.obj = obj
+        self.held: Children = children(obj)  # As it was before any code that can reach it ran.
+        # What was read: a node, or what to expect of a leaf.
+        self.edges: dict[tuple[str, Any], Any] = {}
+        self.absent: frozenset[Any] = frozenset()  # Keys, or attributes that nothing provides.
+        self.shadowed: frozenset[str] = frozenset()  # Attributes that it must not gain.
+        self.searched: list[Place] | None = None  # Where it holds States, if that was asked.
+        self.observed: frozenset[Any] = frozenset()  # The steps that we were told of.
+        self.code: Any = None  # A function's, once it has run.
+        self.has_arrays = False  # Whether NumPy arrays were, which can change in place.
+        self.has_length = False  # Whether `len` was read.
+        self.is_listed = False  # Whether all its items were, and their order.
+        self.is_registry = False  # Whether its values were, but only by identity.
+        self.has_vars = False  # Whether all its attributes were.
+        self.is_whole = False  # Whether it went where any code may get at it.
+        self.is_pinned = False  # Whether no other object may stand for it.
+        self.is_internal = False  # Whether it is part of an installed package's global state.
+        self.applied = 0  # How thoroughly its being whole has been followed up.
+        self.via: Via | None = None
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        own: dict[str, Any] = self.held.get(ATTRIBUTE, _NOTHING)
+        return own
+
+    @property
+    def container(self) -> Any:
+        """A list or a dict of its items. None if it is no container."""
+        return self.held.get(ITEM, self.held.get(ENTRY))
+
+    @property
+    def is_state(self) -> bool:
+        return issubclass(type(self.obj), Holder)
+
+    def forget(self, via: Via) -> None:
+        """No longer count this place as read."""
+        self.edges.pop((via.way, via.key), None)
+        self.absent, self.shadowed = self.absent - {via.key}, self.shadowed - {via.key}
+        self.has_vars &= via.key != "__dict__"
+        if via.key is None and via.way == PART:
+            self.has_length = self.is_listed = self.is_registry = False
+            self.edges = {k: v for k, v in self.edges.items() if k[0] in (ATTRIBUTE, CLASS, GLOBAL)}
+
+    def changes(self, now: Children) -> Iterator[Via]:
+        """The places that were read, and that now hold something else."""
+        for (way, key), old in self.edges.items():
+            if (group := now.get(ENTRY if way == GLOBAL else way)) is not None:
+                child = _child(group, key)
+                if not (child is old.obj if type(old) is Node else matches(old, child)):
+                    yield Via(self, way, key)
+        then = self.container
+        for way, keys in [
+            (ATTRIBUTE if then is None else ENTRY, self.absent),
+            (ATTRIBUTE, self.shadowed),
+        ]:
+            yield from (Via(self, way, key) for key in keys if key in now.get(way, ()))
+        if self.has_vars and [*self.attributes] != [*now.get(ATTRIBUTE, ())]:
+            yield Via(self, PART, "__dict__")
+        if then is not None and (self.has_length or self.is_listed):
+            items = now.get(ITEM, now.get(ENTRY, ()))
+            is_compared = self.is_listed or self.is_registry
+            if len(items) != len(then) or (is_compared and not _same_contents(then, items)):
+                yield Via(self, PART, None)
+
+
+def is_internal(obj: Any, way: str, is_parent_internal: bool) -> bool:
+    if way == GLOBALS or issubclass(type(obj), ModuleType):
+        return is_installed((obj if way == GLOBALS else vars(obj)).get("__name__"))
+    if issubclass(type(obj), type):
+        return is_installed(obj.__module__)
+    is_users = kind_of(type(obj)).is_users and not is_installed(type(obj).__module__)
+    return is_parent_internal and not is_users
+
+
+_NOTHING: dict[str, Any] = {}
+
+
+def _child(group: Any, key: Any) -> Any:
+    with contextlib.suppress(LookupError):
+        return group[key]
+    return MISSING
+
+
+def _same_contents(one: Any, other: Any) -> bool:
+    def marks(items: Iterable[Any]) -> list[Any]:
+        """Objects are compared by identity, since their `==` is a user's code."""
+        return [x if is_plain(x) else id(x) for x in items]
+
+    groups = [(one, other), (one.values(), other.values())] if type(one) is dict else [(one, other)]
+    return all(same_items(marks(a), marks(b)) for a, b in groups)
+
+
+class Via(NamedTuple):
+    """One step from an object."""
+
+    node: Node
+    way: str
+    key: Any
+
+    @property
+    def path(self) -> str:
+        steps: list[tuple[str, Any, str]] = []
+        via: Via | None = self
+        while via is not None:
+            steps.append((via.way, via.key, name_of(via.node.obj)))
+            via = via.node.via
+        return path_text(reversed(steps))
+
+
+def name_of(obj: Any) -> str:
+    """What a path that begins at this object begins with."""
+    is_named = type(obj) is FunctionType or is_namespace(obj)
+    return str(getattr(obj, "__name__", "") if is_named else type(obj).__name__)
+
+
+def path_text(steps: Iterable[tuple[str, Any, str]]) -> str:
+    """Steps as a person would write them, such as `model.layers[0].w`.
+
+    Each is a way, a key, and the name of the object that it is taken from.
+    """
+    text = ""
+    for way, key, name in steps:
+        text = text or name
+        if way in (CELL, GLOBAL):
+            text = key
+        elif way in (CLASS, GLOBALS) or key in ("__self__", "__func__", "__wrapped__"):
+            text = ""
+        elif way in (ITEM, ENTRY):
+            text += f"[{key!r}]"
+        elif way in (KEY, VALUE):
+            text += f".{way}s()[{key}]"
+        elif way == TARGET:
+            text += {"ContextVar": ".get()", "ReferenceType": "()"}.get(name, ".value")
+        elif key is not None:
+            text += f".{key[1] if way == INHERITED else key}"
+    return text

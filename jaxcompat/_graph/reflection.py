@@ -1,0 +1,60 @@
+"""The functions of Python's library that look into an object without naming its attributes."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import inspect
+import operator
+import os
+import pickle
+import threading
+from types import ModuleType
+
+from jaxcompat._graph import uses
+from jaxcompat._graph.uses import WATCHED, Use
+
+
+def _use(*steps: uses.Step) -> Use:
+    use = Use()
+    for step in steps:
+        use.step(*step).is_whole = True
+    return use
+
+
+ATTRIBUTES = _use((uses.VARS, None))
+EQUALITY = _use((uses.GET, "__eq__"), (uses.GET, "__ne__"))
+ENVIRONMENT = _use((uses.GET, "_data"))
+
+_IMPLIED = {
+    id(function): use
+    for use, functions in [
+        (_use((uses.ANY, None)), [getattr, hasattr, eval, exec, dir, inspect.getmembers]),
+        (_use((uses.ANY, None)), [operator.attrgetter, operator.methodcaller]),
+        (_use((uses.VARS, None)), [vars, pickle.dumps]),
+        (_use((uses.STORES, None)), [setattr]),
+        (_use((uses.ADDRESSES, None)), [id]),
+    ]
+    for function in functions
+}
+
+_COPIERS = [copy.copy, copy.deepcopy, dataclasses.replace, dataclasses.asdict, dataclasses.astuple]
+_IMPLIED |= dict.fromkeys(map(id, _COPIERS), _use((uses.VARS, WATCHED), (uses.CLASS, WATCHED)))
+_INNER = [vars(dataclasses).get(name) for name in ("_asdict_inner", "_astuple_inner", "_replace")]
+
+COPYING_CODE = {id(function.__code__) for function in (*_COPIERS, *_INNER) if function is not None}
+"""When this code starts, all the attributes of its first argument are read."""
+
+
+def implied_by(function: object) -> Use | None:
+    """What a call of this function may do with any object."""
+    return _IMPLIED.get(id(function)) or _IMPLIED.get(id(type(function)))
+
+
+def runs_elsewhere(obj: object) -> bool:
+    """Whether this hands functions to other threads, where we do not see them start."""
+    if obj is threading.Thread:
+        return True
+    owner = obj if isinstance(obj, type) else type(obj)
+    name = obj.__name__ if isinstance(obj, ModuleType) else owner.__module__
+    return name.startswith(("concurrent.futures", "multiprocessing.pool"))

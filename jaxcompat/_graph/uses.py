@@ -1,0 +1,85 @@
+"""What a piece of code may do with the values that it is given or names."""
+
+from __future__ import annotations
+
+from types import CodeType
+from typing import Any, NamedTuple
+
+Step = tuple[str, Any]
+"""One of the actions below, and a name or a key."""
+
+GET = "get"  # x.name
+PROBE = "probe"  # hasattr(x, "name"), or getattr with a default
+INHERIT = "inherit"  # super().name
+SET = "set"  # x.name = ...
+INDEX = "index"  # x[key]
+LOOK_UP = "look up"  # x.get(key)
+SET_ITEM = "set item"  # x[...] = ...
+LENGTH = "length"  # len(x)
+CLASS = "class"  # type(x)
+VARS = "vars"  # vars(x)
+ANY = "any"  # getattr(x, name), with a name that is computed
+SEARCH = "search"  # states(x)
+UNSEEN = "unseen"  # A CLASS, VARS or ANY of an object that we could not be told.
+GLOBAL = "global"
+# These are facts about the code, and are kept among the steps of its unknown values.
+STORES = "stores"  # It assigns to an attribute or a variable of this name.
+IMPORTS = "imports"  # It imports the module of this name, and uses it so.
+CATCHES = "catches"  # It may catch an AttributeError.
+COMPARES = "compares"  # It uses `==` or `in` on two values, neither of them a constant.
+IDENTIFIES = "identifies"  # It uses `is` on two such values.
+ADDRESSES = "addresses"  # It calls `id`.
+
+COMPUTED: Any = object()
+"""The key of an INDEX that is not a constant."""
+
+
+WATCHED: Any = object()
+"""The key of a CLASS, VARS or ANY whose object is told to us when the code runs."""
+
+
+class Watch(NamedTuple):
+    """A look into the object in a variable. Taken of an unknown value, it would cover too much."""
+
+    variable: str
+    names: tuple[str, ...]  # The attributes that lead from there to the object.
+    action: str
+    name: str | None  # The variable that holds the attribute's name, if one does.
+
+
+class Use:
+    """All that is done with one value. `self.config.rate` is a use of `self`, two steps deep."""
+
+    __slots__ = ("aliases", "inner", "is_counted", "is_seen", "is_whole", "steps")
+
+    def __init__(self) -> None:
+        self.steps: dict[Step, Use] = {}
+        self.aliases: list[Use] = []  # The local variables that it is assigned to.
+        self.inner: list[tuple[CodeType, Use]] = []  # What nested functions do, should they run.
+        self.is_whole = False  # It goes where we do not follow: into a call, a sum, a result.
+        self.is_seen = False  # It is compared with None, or captured by a nested function.
+        self.is_counted = False  # It is updated where it stands, as by `calls += 1`.
+
+    def step(self, action: str, key: Any = None) -> Use:
+        if (use := self.steps.get((action, key))) is None:
+            use = self.steps[action, key] = Use()
+        return use
+
+    @property
+    def is_read(self) -> bool:
+        """Whether the code itself, and not only a nested function, depends on the value."""
+        return bool(self.is_whole or self.is_seen or self.steps or self.aliases)
+
+
+class Uses(NamedTuple):
+    """The uses in one function's code."""
+
+    parameters: list[Use]  # The positional ones.
+    variables: dict[str, Use]  # Those of its closure too.
+    module: Use
+    unknown: Use  # Of values that may come from anywhere, such as what a call returns.
+    watches: list[Watch]
+
+
+WHOLE, SEEN = Use(), Use()
+WHOLE.is_whole = SEEN.is_seen = True
