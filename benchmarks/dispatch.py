@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import jaxcompat as jc
 from benchmarks import peers
 from benchmarks.timing import Call, Figure, compare
-from benchmarks.workload import Model, arrays, boxed_step, pure_step
+from benchmarks.workload import Layer, Model, arrays, boxed_step, pure_layers, pure_step
 
 
 def by_hand(n: int, x: Any) -> Call:
@@ -61,6 +61,44 @@ def two_signatures(n: int, x: Any, y: Any) -> tuple[Call, Call]:
     return hand, ours
 
 
+def layer_objects(n: int, x: Any) -> tuple[Call, Call]:
+    values, pure, layers = arrays(n), jax.jit(pure_layers), list(map(Layer, arrays(n)))
+
+    def hand() -> Any:
+        values[:], out = pure(values, x)
+        return out
+
+    @jc.jit
+    def step(x: Any) -> Any:
+        for layer in layers:
+            x = layer(x)
+        return x
+
+    return hand, lambda: step(x)
+
+
+def new_instances(n: int, x: Any) -> tuple[Call, Call]:
+    """Each call is given a model that was made for it, as a server makes a cache."""
+    values, pure, step = arrays(n), jax.jit(pure_step), jc.jit(lambda model, x: model.step(x))
+
+    def ours() -> Any:
+        model = Model(0)
+        model.states = list(map(jc.State, values))
+        return step(model, x)
+
+    return lambda: pure(values, x)[1], ours
+
+
+def static_argument(n: int, x: Any) -> Call:
+    class Vocabulary:
+        __eq__, __hash__ = lambda self, other: type(other) is type(self), lambda self: 0
+
+    model, vocabulary = Model(n), Vocabulary()
+    vocabulary.words = list(map(str, range(100_000)))
+    step = jc.jit(lambda vocabulary, x: model.step(x), static_argnums=0)
+    return lambda: step(vocabulary, x)
+
+
 def list_of_states(n: int, x: Any) -> Call:
     states, step = Model(n).states, jc.jit(boxed_step)
     return lambda: step(states, x)
@@ -106,6 +144,7 @@ KINDS = {
     "A dict of States as an argument": dict_of_states,
     "A model inside a pytree": model_in_pytree,
     "Reading a StaticState": static_state,
+    "A static argument that holds 100,000 words": static_argument,
     "Under track_states": tracked,
 }
 
@@ -119,8 +158,11 @@ def run() -> Iterator[Figure]:
     for n in (2, 100):
         cases = {case: (by_hand(n, x), make(n, x)) for case, make in KINDS.items()}
         cases["Two signatures in turn"] = two_signatures(n, x, jnp.ones(5))
+        cases["A new model for each call, its making included"] = new_instances(n, x)
         for case, (hand, ours) in cases.items():
             yield from compare(f"{case}, {n} states", hand, {"jaxcompat": ours})
+    hand, ours = layer_objects(50, x)
+    yield from compare("50 layers with four plain attributes each", hand, {"jaxcompat": ours})
     others = {name: make(2, x) for name, make in peers.installed(peers.CHECKED).items()}
     yield from compare(
         "With a check, 2 states", by_hand(2, x), {"jaxcompat": checked(2, x), **others}

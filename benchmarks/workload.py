@@ -37,3 +37,24 @@ class Model:
         return boxed_step(self.states, x)
 
     jitted_step = jc.jit(step)
+
+
+class Layer:
+    """One State, and four plain attributes that a call must check."""
+
+    def __init__(self, array: Any) -> None:
+        self.w = jc.State(array)
+        self.rate, self.training, self.activation, self.adapter = 0.5, True, jnp.tanh, None
+
+    def __call__(self, x: Any) -> Any:
+        self.w.value = self.w.value + x
+        y = self.activation(self.w.value) * (self.rate if self.training else 1.0)
+        return y if self.adapter is None else self.adapter(y)
+
+
+def pure_layers(values: list[Any], x: Any) -> tuple[list[Any], Any]:
+    new = []
+    for value in values:
+        new.append(value + x)
+        x = jnp.tanh(new[-1]) * 0.5
+    return new, x

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib.util
+import os
 import subprocess
 import sys
 import textwrap
@@ -11,6 +12,8 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
 
 import jaxcompat as jc
 
@@ -131,3 +134,17 @@ def apart(test):
         """)
 
     return run
+
+
+def random_test(examples):
+    """Seeded and quick. JAXCOMPAT_EXAMPLES=500 makes a long run."""
+    seeded = settings(
+        max_examples=int(os.environ.get("JAXCOMPAT_EXAMPLES", examples)),
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    # Hypothesis looks for what refers to its generator, and cannot see the objects that are frozen.
+    unheard = pytest.mark.filterwarnings("ignore:It looks like `register_random`")
+    return lambda test: unheard(seeded(test))

@@ -42,6 +42,7 @@ _Value = _Place | _Constant | _Updated
 
 _BUILTINS = frozenset({"getattr", "hasattr", "len", "repr", "setattr", "str", "type", "vars"})
 _TEXT = ("__format__", "__repr__", "__str__")
+_SEE_VARIABLES = {(uses.GLOBAL, "eval"), (uses.GLOBAL, "locals")}
 _CATCH_ALL = {"AttributeError", "BaseException", "Exception"}
 _IDLE = {"COPY_FREE_VARS", "EXTENDED_ARG", "KW_NAMES", "MAKE_CELL", "NOP", "PRECALL", "PUSH_NULL"}
 _CALLS = {"CALL", "CALL_FUNCTION", "CALL_METHOD"}
@@ -95,7 +96,7 @@ class _Reader:
             variables[0].is_whole = True
             for name in code.co_names:
                 variables[0].step(uses.INHERIT, name).is_whole = True
-        for variable in variables if {"eval", "locals"}.intersection(code.co_names) else ():
+        for variable in variables if not _SEE_VARIABLES.isdisjoint(self._module.steps) else ():
             variable.is_whole = True
         if not _CATCH_ALL.isdisjoint(code.co_names):
             self._unknown.step(uses.CATCHES)
@@ -208,8 +209,16 @@ class _Reader:
             stack.append(stack[-argument])
         elif name == "SWAP" and argument <= len(stack):
             stack[-1], stack[-argument] = stack[-argument], stack[-1]
-        elif name in _CALLS and argument < len(stack) and self._call_builtin(argument):
-            pass
+        elif name in _CALLS:
+            if not (argument < len(stack) and self._call_builtin(argument)):
+                self._combine(argument + 1)
+        elif name in ("CALL_KW", "CALL_FUNCTION_KW"):
+            self._combine(argument + 2)
+        elif name in ("BUILD_LIST", "BUILD_STRING", "BUILD_TUPLE"):
+            self._combine(argument)
+        elif name == "LOAD_SUPER_ATTR":
+            self._combine(3)
+            stack[-1] = _Place(self._unknown, (uses.GET, argument))
         elif name == "BINARY_OP" or name in ("BINARY_ADD", "INPLACE_ADD", "INPLACE_SUBTRACT"):
             self._pop_whole()
             is_update = x.argrepr in ("+=", "-=") or name.startswith("INPLACE")
@@ -217,8 +226,6 @@ class _Reader:
                 stack[-1] = _Updated(top)
             else:
                 self._combine(1)
-        elif name == "BUILD_STRING":
-            self._combine(argument)
         elif name.startswith("FORMAT_") or name == "CONVERT_VALUE":
             if name == "FORMAT_WITH_SPEC" or (name == "FORMAT_VALUE" and (x.arg or 0) & 4):
                 self._pop_whole()
@@ -261,6 +268,12 @@ class _Reader:
         if callee.step == (uses.GET, "get") and (key := _key(first)) is not COMPUTED:
             callee.of.step(uses.LOOK_UP, key).is_whole = True
             arguments.append(self._anything)
+        elif callee.step == (uses.GET, "__getattribute__") and self._code.co_argcount:
+            owner = first if count == 2 else self._variable(self._code.co_varnames[0])
+            step = self._reflect(owner, uses.ANY, arguments[-1], is_call=False)
+            is_told = len(path := _path(arguments[-1])) == 1 and path[0] not in self._unsteady
+            self._use(owner).step(*(step if is_told else (uses.ANY, None))).is_whole = True
+            arguments.append(first)
         elif action == uses.GLOBAL and name in self._builtins and type(first) is _Place:
             callee.use()  # It must stay the builtin.
             if name == "type" and count == 1:
@@ -307,7 +320,9 @@ class _Reader:
         is_steady = bool(path) and path[0] not in self._unsteady and set(path[1:]) <= {"__class__"}
         if not (path and (is_call or is_steady)):
             return action, None
-        self.uses.watches.append(Watch(path[0], path[1:], action, key[0] if len(key) == 1 else None))
+        self.uses.watches.append(
+            Watch(path[0], path[1:], action, key[0] if len(key) == 1 else None)
+        )
         return action, WATCHED
 
     def _as_text(self, use: Use) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import itertools
 import weakref
 from collections.abc import Iterable, Iterator
 from types import FunctionType, ModuleType
@@ -13,6 +14,7 @@ import numpy as np
 
 from jaxcompat._graph.kinds import (
     MAPPINGS,
+    PAIRS,
     POINTERS,
     Holder,
     Wrapper,
@@ -50,9 +52,11 @@ def children(obj: Any) -> Children:
         return {ITEM: list(obj)}
     if cls is dict:
         return {ENTRY: obj.copy()}
+    kind = kind_of(cls)
+    if kind.is_state and not (kind.is_users or obj._is_static):
+        return {ATTRIBUTE: obj.__dict__.copy()}
     if issubclass(cls, POINTERS):
         return {TARGET: {None: target(obj)}}
-    kind = kind_of(cls)
     found: Children = {}
     if kind.container is not None or issubclass(cls, np.ndarray):
         found[ENTRY if kind.container in MAPPINGS else ITEM] = contents(obj)
@@ -81,9 +85,11 @@ def _of_function(function: FunctionType) -> Children:
     if "__wrapped__" in own and package_of(function.__globals__.get("__name__")) in _TRANSFORMERS:
         return {ATTRIBUTE: _wrapped(own)}
     cells = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # It is not yet assigned.
-            cells[name] = cell.cell_contents
+    for place, cell in enumerate(function.__closure__ or ()):
+        try:
+            cells[function.__code__.co_freevars[place]] = cell.cell_contents
+        except ValueError:  # It is not yet assigned.
+            continue
     parts = {"__defaults__": function.__defaults__, "__kwdefaults__": function.__kwdefaults__}
     return {ATTRIBUTE: own, CELL: cells, PART: parts}
 
@@ -124,6 +130,8 @@ def contents(obj: Any) -> Any:
     base = kind_of(type(obj)).container
     if base is None:  # A NumPy array of objects.
         return [obj.shape, *obj.flat]
+    if base is PAIRS:
+        return list(itertools.chain(*obj))
     return dict(base.items(obj)) if base in MAPPINGS else list(base.__iter__(obj))
 
 

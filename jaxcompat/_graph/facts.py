@@ -44,6 +44,7 @@ OTHER_VARIABLE_TYPE = "type({x}) is not {other}"
 UNEQUAL = "{x} != {k}"
 OTHER_ITEMS = "not same_items({x}, {k})"
 UNMATCHED = "not {k}({x})"
+ROW = "row"  # `label` variables take the items after the first, and must be of its class.
 HAS = "{k} in {x}"
 HAS_ANY = "not {k}.isdisjoint({x})"
 
@@ -59,6 +60,7 @@ class Fact(NamedTuple):
     label: Any = None
 
 
+_LONG = 4
 FUNCTION, ROOTS = 0, 1  # The first two variables.
 
 
@@ -81,14 +83,14 @@ class Facts:
         self._alike: dict[Hashable, list[tuple[int, Any]]] = collections.defaultdict(list)
         self._sought: dict[Hashable, frozenset[str]] = {}
         self._class_lacks: dict[Node, set[str]] = {}
-        self._pins_all = uses.ADDRESSES in survey.facts
+        self._asks = bool(survey.probed) or uses.CATCHES in survey.facts
         if (node := survey.node(fun)) is not None:
             self._variables[node] = FUNCTION
             self.nodes.append(node)
             self._identify(node, FUNCTION, NEVER if type(fun) is MethodType else OTHER_REFERENT)
-        for place, root in enumerate(roots):
-            child = survey.node(root)
-            self._reach(None, ROOTS, _INDEX, place, expectation(root) if child is None else child)
+        given = [survey.node(root) or expectation(root) for root in roots]
+        for place, child in enumerate([] if self._unpack(None, ROOTS, given) else given):
+            self._reach(None, ROOTS, _INDEX, place, child)
         self._describe_from(0)
         for node in survey.constants.values():
             if node not in self._variables and (node.edges or node.absent or node.is_listed):
@@ -136,6 +138,28 @@ class Facts:
         if variable is not None:
             self._identify(child, variable, test)
 
+    def _unpack(self, of: Node | None, parent: int, items: list[Any]) -> bool:
+        """Take a long row of new objects of one class as one fact, which is quicker."""
+        if len(items) < _LONG or {type(item) for item in items} != {Node}:
+            return False
+        classes = {type(item.obj) for item in items}
+        is_new = self._variables.keys().isdisjoint(items) and len({*items}) == len(items)
+        if len(classes) > 1 or not is_new or FunctionType in classes:
+            return False
+        if self._is_pinned(items[0]) or any(item.is_pinned for item in items):
+            return False
+        self._reach(of and Via(of, ITEM, 0), parent, _INDEX, 0, items[0])
+        first, name = len(self.names), self.names[self._variables[items[0]]]
+        self.facts.append(
+            Fact(parent, ITSELF, None, ROW, self._variables[items[0]], first, ITEM, len(items) - 1)
+        )
+        self.names += [name] * (len(items) - 1)
+        self.nodes += items[1:]
+        for place, item in enumerate(items[1:]):
+            self._variables[item], item.via = first + place, of and Via(of, ITEM, place + 1)
+            self._identify(item, first + place, OTHER_VARIABLE_TYPE)
+        return True
+
     def _owner(self, via: Via | None) -> list[object]:
         """The jaxpr holds a large array, and must not do so for longer than its model does."""
         while via is not None:
@@ -148,15 +172,14 @@ class Facts:
         obj, cls = node.obj, type(node.obj)
         if cls is FunctionType:  # Each instance of a class may have its own closure.
             return node.is_pinned or node.code is None or "<" not in obj.__qualname__
-        is_instance = ATTRIBUTE in node.held and cls is not MethodType
-        return node.is_pinned or kind_of(cls).is_unique or (self._pins_all and is_instance)
+        return node.is_pinned or node.kind.is_unique
 
     def _test_of(self, node: Node) -> tuple[str, Any]:
         cls = type(node.obj)
         if self._is_pinned(node):
             self.referents.append(node.obj)
             return OTHER_REFERENT, Identity(node.obj)
-        if not kind_of(cls).is_users:
+        if not node.kind.is_users:
             return OTHER_TYPE, cls
         known = self._variables.get(self._survey.nodes.get(id(cls)))  # type: ignore[arg-type]
         return (NEVER, None) if known is None else (OTHER_VARIABLE_TYPE, known)
@@ -164,7 +187,7 @@ class Facts:
     def _identify(self, node: Node, variable: int, test: str) -> None:
         """Settle its class, if `test` has not, since only then are the other steps safe to take."""
         obj, cls = node.obj, type(node.obj)
-        if kind_of(cls).is_users and test != OTHER_VARIABLE_TYPE:
+        if node.kind.is_users and test != OTHER_VARIABLE_TYPE:
             via = Via(node, nodes.CLASS, None)
             self._reach(via, variable, _SOURCES[nodes.CLASS], None, self._survey.node(cls))
         if node.is_state and getattr(obj, "_cell", None) in self._cells:
@@ -174,10 +197,18 @@ class Facts:
 
     def _describe(self, node: Node) -> None:
         obj, variable = node.obj, self._variables[node]
+        if node.is_state and not (node.edges or self._asks or node.searched is not None):
+            if not (node.absent or node.shadowed or node.observed or node.has_vars):
+                return
         if node.code is not None:
             self._test(variable, "{n}.__code__", OTHER_OBJECT, node.code, "__code__")
         holders = self._describe_container(node, variable) if node.container is not None else {}
+        is_row = node.is_listed and ITEM in node.held and bool(node.edges)
+        row = [node.edges.get((ITEM, i)) for i in range(len(node.container))] if is_row else []
+        is_unpacked = self._unpack(node, holders.get(ITEM, variable), row)
         for (way, key), child in node.edges.items():
+            if way == ITEM and is_unpacked:
+                continue
             if way == nodes.CLASS or (way == nodes.GLOBALS and self._is_implied(node, child)):
                 continue
             source, at = _SOURCES.get(way, ""), key
@@ -187,7 +218,9 @@ class Facts:
                 source = "{n}.__closure__[{key}].cell_contents"
                 at = obj.__code__.co_freevars.index(key)
             self._reach(Via(node, way, key), holders.get(way, variable), source, at, child)
-        if ATTRIBUTE in node.held:
+        if ATTRIBUTE in node.held and (
+            self._asks or node.has_vars or node.absent or node.shadowed or node.kind.is_users
+        ):
             self._describe_attributes(node, variable)
         self.observed += [(variable, step) for step in node.observed]
         if node.searched is not None:
@@ -243,7 +276,12 @@ class Facts:
         absent = frozenset() if node.container is not None else node.absent
         if node.is_whole:
             absent |= self._sought_in(node)
-        if issubclass(cls, type):
+        if issubclass(cls, type) and node.has_vars:
+            for place, base in enumerate(node.obj.__mro__):
+                if not is_library_class(base):
+                    names = f"[*class_dict(mro({{n}})[{place}])]"
+                    self._test(variable, names, UNEQUAL, [*vars(base)], "__dict__")
+        elif issubclass(cls, type):
             self._describe_class_absence(variable, "{n}", node, absent)
         elif kind_of(cls).slots or cls.__dictoffset__ or node.attributes or kind_of(cls).is_unique:
             own = "of_object({n}, '__dict__')" if _intercepts(cls) else "{n}.__dict__"
@@ -281,7 +319,9 @@ class Facts:
         for place, base in enumerate(owner.obj.__mro__) if names else ():
             if not is_library_class(base):
                 lacks = names & self._survey.probed if is_installed(base.__module__) else names
-                self._describe_absence(variable, f"class_dict(mro({source})[{place}])", lacks, ATTRIBUTE)
+                self._describe_absence(
+                    variable, f"class_dict(mro({source})[{place}])", lacks, ATTRIBUTE
+                )
 
     def _describe_absence(
         self, variable: int, source: str, keys: Collection[Any], way: str

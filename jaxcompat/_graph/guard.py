@@ -23,7 +23,15 @@ from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from jaxcompat._graph import facts
-from jaxcompat._graph.children import MISSING, attributes, class_dict, contents, instance_dict, mro, target
+from jaxcompat._graph.children import (
+    MISSING,
+    attributes,
+    class_dict,
+    contents,
+    instance_dict,
+    mro,
+    target,
+)
 from jaxcompat._graph.facts import Fact, Facts
 from jaxcompat._graph.kinds import Opaque
 from jaxcompat._graph.nodes import path_text
@@ -85,7 +93,7 @@ class Guard(Opaque):
     @functools.cached_property
     def check(self) -> Check:
         """Compiled when it is first needed, since many traces are never looked up again."""
-        if len(self._facts) <= _MOST_FACTS:
+        if max(len(self._facts), len(self._names)) <= _MOST_FACTS:
             name = "n{}".format
             return self._function("n0, n1", 0, name, list(self._ending(name)))
         name = "v[{}]".format
@@ -115,10 +123,16 @@ class Guard(Opaque):
 
     def _function(self, head: str, start: int, name: Callable[[int], str], end: list[str]) -> Any:
         """Each fact takes two lines, which is how a failure is traced back to it."""
-        constants, lines = {**_HELPERS, "START": start, "OBSERVED": self._observed}, [f"def check({head}):"]
+        constants, lines = (
+            {**_HELPERS, "START": start, "LAST": [None], "OBSERVED": self._observed},
+            [f"def check({head}):"],
+        )
         for i, fact in enumerate(self._facts[start : start + _MOST_FACTS]):
             expected = fact.expected
             constants[f"k{i}"] = expected.get if type(expected) is Identity else expected
+            if fact.test == facts.ROW:
+                lines += _row(fact, name, is_indexed=head == "v")
+                continue
             x = "x" if fact.variable is None else name(fact.variable)
             other = name(expected) if "{other}" in fact.test else ""
             source = fact.source.format(n=name(fact.parent), key=fact.key, k=f"k{i}")
@@ -132,9 +146,14 @@ class Guard(Opaque):
         for group in self._distinct:
             if len(members := group or self._states) == 2:
                 yield f" if {name(members[0])} is {name(members[1])}: raise Changed"
-            else:
-                ids = ", ".join(f"id({name(i)})" for i in group) or "*cells"
-                yield f" if len({{{ids}}}) != {len(members)}: raise Changed"
+            elif group:
+                ids = ", ".join(f"id({name(i)})" for i in group)
+                yield f" if len({{{ids}}}) != {len(group)}: raise Changed"
+            else:  # It is quicker to see that the States are those of the last call.
+                yield f" x = [{', '.join(f'{name(i)}._token' for i in members)}]"
+                yield " if x != LAST[0]:"
+                yield f"  if len({{*x}}) != {len(members)}: raise Changed"
+                yield "  LAST[0] = x"
         if self._observed:
             objects = ", ".join(f"{i}: {name(i)}" for i in dict(self._observed))
             yield f" if listeners(): _tell({{{objects}}}, OBSERVED)"
@@ -146,7 +165,12 @@ class Guard(Opaque):
 
     @functools.cached_property
     def _origins(self) -> dict[int | None, Fact]:
-        return {fact.variable: fact for fact in self._facts}
+        origins = {fact.variable: fact for fact in self._facts}
+        for row in (fact for fact in self._facts if fact.test == facts.ROW):
+            origins |= {
+                (row.variable or 0) + i: row._replace(label=i + 1) for i in range(row.label)
+            }
+        return origins
 
     def _path(self, variable: int, *last: tuple[str, Any]) -> str:
         steps = [(way, key, self._names[variable]) for way, key in last]
@@ -168,6 +192,9 @@ class Guard(Opaque):
             if trace is None or place >= len(self._facts):
                 return Difference("a model", "two of its parts that were distinct are now one")
             fact, values = self._facts[place], trace.tb_frame.f_locals
+            if fact.test == facts.ROW:
+                path = "an argument" if fact.parent == facts.ROOTS else self._path(fact.parent)
+                return Difference(path, f"{path} held objects of one class, and now holds others")
             if line % 2 == 0:  # The step itself failed.
                 return self._in_words(fact, MISSING)
             if fact.variable is None:
@@ -197,9 +224,23 @@ class Guard(Opaque):
         elif way == "class":
             path = f"the class of {self._path(fact.parent)}"
             then = then if fact.variable else self._names[fact.expected]
+        elif label in ("__len__()", "states()"):
+            path = f"{label.strip('_()')}({self._path(fact.parent)})"
+            if label == "states()":
+                return Difference(path, f"{path} has gained, lost or moved a State")
         else:
             path = self._path(fact.parent, (way, label)).replace(".[", "[")
         return Difference(path, f"{path} was {then}, and is now {shown(now)}")
+
+
+def _row(fact: Fact, name: Callable[[int], str], *, is_indexed: bool) -> tuple[str, str]:
+    places = range(fact.variable or 0, (fact.variable or 0) + fact.label)
+    items, first = name(fact.parent), f"x = type({name(fact.expected)})"
+    if is_indexed:
+        take = f" v[{places.start}:{places.stop}] = {items}[1:]; {first}"
+        return take, f" if {{*map(type, {items})}} != {{x}}: raise Changed"
+    test = " or ".join(f"type({name(i)}) is not x" for i in places)
+    return f" x, {', '.join(map(name, places))} = {items}; {first}", f" if {test}: raise Changed"
 
 
 @functools.lru_cache(128)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Sequence
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
-from jaxcompat._graph.children import is_namespace, is_users_function
-from jaxcompat._graph.kinds import is_leaf, kind_of
+from jaxcompat._graph import uses
+from jaxcompat._graph.children import ATTRIBUTE, is_namespace, is_users_function
+from jaxcompat._graph.kinds import Wrapper, is_leaf, kind_of
+from jaxcompat._graph.nodes import CLASS, Node
 from jaxcompat._graph.search import find_states, is_data, walk
 from jaxcompat._graph.survey import Survey, TooMuchCode
-
 
 _MOST_CODE = 40  # Functions that may be assumed to run.
 
@@ -69,3 +70,35 @@ def pin_what_is_held(survey: Survey, functions: Iterable[object]) -> list[Any]:
         if type(node.obj) is FunctionType:
             node.is_pinned |= not cells.isdisjoint(map(id, node.obj.__closure__ or ()))
     return list(held.values())
+
+
+def pin_what_is_known_by_identity(survey: Survey) -> None:
+    """Where code tells objects apart in a way that we do not see, no others can stand in."""
+    nodes = [node for node in survey.nodes.values() if not node.is_internal]
+    by_address = uses.ADDRESSES in survey.facts and any(map(_holds_addresses, nodes))
+    if by_address or any(_may_be_cached(node, survey) for node in nodes if node.is_whole):
+        for node in nodes:
+            is_instance = node.kind.is_users or (node.container is None and not node.kind.parts)
+            node.is_pinned |= is_instance and (node.is_whole or not by_address)
+
+
+def _holds_addresses(node: Node) -> bool:
+    values = [*node.edges.values(), *(node.container if node.is_listed else ())]
+    values += node.container.values() if node.is_listed and type(node.container) is dict else ()
+    return any(type(value) is int and value > 1 << 20 for value in values)
+
+
+def _may_be_cached(node: Node, survey: Survey) -> bool:
+    """Whether it was to be called and did not run, so that a cache may have answered for it."""
+    is_wrapper = not node.kind.is_users and type(node.obj) not in (FunctionType, Wrapper)
+    if is_wrapper and (wrapped := node.edges.get((ATTRIBUTE, "__wrapped__"))):
+        return type(wrapped) is Node and _did_not_run(wrapped.obj, survey)
+    if uses.CACHES not in survey.facts or issubclass(type(node.obj), type):
+        return False
+    owner = node.edges.get((CLASS, None))
+    return _did_not_run(owner.attributes.get("__call__") if owner else node.obj, survey)
+
+
+def _did_not_run(function: Any, survey: Survey) -> bool:
+    function = function.__func__ if type(function) is MethodType else function
+    return is_users_function(function) and id(function.__code__) not in survey.started

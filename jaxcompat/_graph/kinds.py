@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import collections
 import contextlib
 import contextvars
@@ -17,15 +18,15 @@ from types import (
     FrameType,
     FunctionType,
     GenericAlias,
-    TracebackType,
-    UnionType,
     MappingProxyType,
     MemberDescriptorType,
     MethodType,
     ModuleType,
     SimpleNamespace,
+    TracebackType,
+    UnionType,
 )
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -36,7 +37,9 @@ from jaxcompat._adapters.engine.python_in_jaxprs import wraps_a_function
 T = TypeVar("T")
 
 PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(...)})
-SEQUENCES = (list, tuple, set, frozenset, collections.deque, type({}.keys()), type({}.values()))
+PAIRS = type({}.items())
+SEQUENCES = (list, tuple, set, frozenset, collections.deque, bytearray, array.array)
+SEQUENCES += (type({}.keys()), type({}.values()), PAIRS)
 MAPPINGS = (collections.OrderedDict, dict, MappingProxyType)
 
 _NUMERICAL = {"jax", "jaxlib", "ml_dtypes", "numpy", "scipy"}
@@ -51,8 +54,10 @@ _HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.
 class Holder:
     """What State and StaticState have in common: a cell."""
 
-    __slots__ = ("__dict__", "__weakref__", "_cell", "_static_box")
+    __slots__ = ("__dict__", "__weakref__", "_cell", "_static_box", "_token")
+    _is_static: ClassVar[bool] = False
     _cell: Any
+    _token: object  # Stands for the State, and holds nothing.
     _static_box: object  # Keeps a StaticState's value alive. Its cell, which caches hold, does not.
 
     def _held_object(self) -> object:
@@ -113,8 +118,14 @@ def is_library_class(cls: type) -> bool:
     return isinstance(module, str) and is_library(module)
 
 
+def is_library_code(code: CodeType, namespace: dict[str, Any]) -> bool:
+    """Before Python 3.12, `make_dataclass` writes a user's methods into the module `types`."""
+    module = namespace.get("__name__")
+    return is_library(module) and not (module == "types" and code.co_filename == "<string>")
+
+
 def is_library_function(function: FunctionType) -> bool:
-    return is_library(function.__globals__.get("__name__"))
+    return is_library_code(function.__code__, function.__globals__)
 
 
 class Kind(NamedTuple):
@@ -125,6 +136,7 @@ class Kind(NamedTuple):
     container: Any  # The built-in container that they are, if any.
     parts: tuple[str, ...]  # What they hold beside their attributes and items.
     slots: tuple[tuple[int, str], ...]  # Each with the place in the MRO of its class.
+    is_state: bool
     is_users: bool
     is_unique: bool  # Part of them is hidden from us, so no other object can stand for one.
     reads_itself: bool  # A library's methods, whose code is not followed, use their attributes.
@@ -169,6 +181,7 @@ def kind_of(cls: type) -> Kind:
             for name, member in vars(base).items()
             if type(member) is MemberDescriptorType
         ),
+        is_state=issubclass(cls, Holder),
         is_users=is_users,
         is_unique=cls is object or any(map(_hides_something, bases)),
         reads_itself=not issubclass(cls, Holder) and any(map(_reads_itself, bases)),
@@ -191,6 +204,8 @@ def is_leaf(obj: Any) -> bool:
     kind = kind_of(type(obj))
     if not kind.may_be_leaf:
         return kind.is_leaf
+    if type(obj) is FunctionType and not is_library(obj.__module__):
+        return False
     if isinstance(obj, np.ndarray):
         return obj.dtype != object
     if isinstance(obj, type):

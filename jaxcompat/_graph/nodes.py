@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from jaxcompat._graph.children import (
@@ -20,7 +20,7 @@ from jaxcompat._graph.children import (
     children,
     is_namespace,
 )
-from jaxcompat._graph.kinds import Holder, is_installed, kind_of
+from jaxcompat._graph.kinds import Kind, is_installed
 from jaxcompat._graph.search import Place
 from jaxcompat._graph.values import is_plain, matches, same_items
 
@@ -34,61 +34,32 @@ NAME = "name"  # A State's.
 
 
 class Node:
-    __slots__ = (
-        "absent",
-        "applied",
-        "code",
-        "edges",
-        "has_arrays",
-        "has_length",
-        "has_vars",
-        "held",
-        "is_internal",
-        "is_listed",
-        "is_pinned",
-        "is_registry",
-        "is_whole",
-        "obj",
-        "observed",
-        "searched",
-        "shadowed",
-        "via",
-    )
+    """Most nodes keep these defaults, and are made in their thousands."""
 
-    def __init__(self, obj: Any) -> None:
-        self.obj = obj
+    absent: frozenset[Any] = frozenset()  # Keys, or attributes that nothing provides.
+    shadowed: frozenset[str] = frozenset()  # Attributes that it must not gain.
+    observed: frozenset[Any] = frozenset()  # The steps that we were told of.
+    searched: list[Place] | None = None  # Where it holds States, if that was asked.
+    code: Any = None  # A function's, once it has run.
+    has_arrays = False  # Whether NumPy arrays were read, which can change in place.
+    has_length = False  # Whether `len` was read.
+    is_listed = False  # Whether all its items were, and their order.
+    is_registry = False  # Whether its values were, but only by identity.
+    has_vars = False  # Whether all its attributes were.
+    is_whole = False  # Whether it went where any code may get at it.
+    is_pinned = False  # Whether no other object may stand for it.
+    is_internal = False  # Whether it is part of an installed package's global state.
+    applied = 0  # 1 once its being whole has been followed up, and 2 once by assumed code.
+    via: Via | None = None  # The step by which a guard gets to it.
+
+    def __init__(self, obj: Any, kind: Kind) -> None:
+        self.obj, self.kind = obj, kind
         self.held: Children = children(obj)  # As it was before any code that can reach it ran.
+        self.attributes: dict[str, Any] = self.held.get(ATTRIBUTE, {})
+        self.container: Any = self.held.get(ITEM, self.held.get(ENTRY))  # None if it is none.
+        self.is_state = kind.is_state
         # What was read: a node, or what to expect of a leaf.
         self.edges: dict[tuple[str, Any], Any] = {}
-        self.absent: frozenset[Any] = frozenset()  # Keys, or attributes that nothing provides.
-        self.shadowed: frozenset[str] = frozenset()  # Attributes that it must not gain.
-        self.searched: list[Place] | None = None  # Where it holds States, if that was asked.
-        self.observed: frozenset[Any] = frozenset()  # The steps that we were told of.
-        self.code: Any = None  # A function's, once it has run.
-        self.has_arrays = False  # Whether NumPy arrays were, which can change in place.
-        self.has_length = False  # Whether `len` was read.
-        self.is_listed = False  # Whether all its items were, and their order.
-        self.is_registry = False  # Whether its values were, but only by identity.
-        self.has_vars = False  # Whether all its attributes were.
-        self.is_whole = False  # Whether it went where any code may get at it.
-        self.is_pinned = False  # Whether no other object may stand for it.
-        self.is_internal = False  # Whether it is part of an installed package's global state.
-        self.applied = 0  # How thoroughly its being whole has been followed up.
-        self.via: Via | None = None
-
-    @property
-    def attributes(self) -> dict[str, Any]:
-        own: dict[str, Any] = self.held.get(ATTRIBUTE, _NOTHING)
-        return own
-
-    @property
-    def container(self) -> Any:
-        """A list or a dict of its items. None if it is no container."""
-        return self.held.get(ITEM, self.held.get(ENTRY))
-
-    @property
-    def is_state(self) -> bool:
-        return issubclass(type(self.obj), Holder)
 
     def forget(self, via: Via) -> None:
         """No longer count this place as read."""
@@ -121,16 +92,13 @@ class Node:
                 yield Via(self, PART, None)
 
 
-def is_internal(obj: Any, way: str, is_parent_internal: bool) -> bool:
-    if way == GLOBALS or issubclass(type(obj), ModuleType):
-        return is_installed((obj if way == GLOBALS else vars(obj)).get("__name__"))
-    if issubclass(type(obj), type):
-        return is_installed(obj.__module__)
-    is_users = kind_of(type(obj)).is_users and not is_installed(type(obj).__module__)
-    return is_parent_internal and not is_users
-
-
-_NOTHING: dict[str, Any] = {}
+def is_internal(node: Node, way: str, is_parent_internal: bool) -> bool:
+    obj, cls = node.obj, type(node.obj)
+    if way == GLOBALS:
+        return is_installed(obj.get("__name__"))
+    if node.kind.may_be_leaf and is_namespace(obj):
+        return is_installed(obj.__module__ if issubclass(cls, type) else vars(obj).get("__name__"))
+    return is_parent_internal and (not node.kind.is_users or is_installed(cls.__module__))
 
 
 def _child(group: Any, key: Any) -> Any:
@@ -192,3 +160,8 @@ def path_text(steps: Iterable[tuple[str, Any, str]]) -> str:
         elif key is not None:
             text += f".{key[1] if way == INHERITED else key}"
     return text
+
+
+def is_ordinary(name: object) -> bool:
+    """Whether it is a name, and none of Python's special ones."""
+    return type(name) is str and not (name.startswith("__") and name.endswith("__"))

@@ -6,10 +6,10 @@ profilers or the one for debuggers, whichever is free. A tool that is in use is 
 
 from __future__ import annotations
 
+import functools
 import sys
 import threading
 import weakref
-import functools
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from types import CodeType, FrameType
@@ -18,7 +18,7 @@ from typing import Any, Protocol
 from jaxcompat._graph import uses
 from jaxcompat._graph.bytecode import uses_in
 from jaxcompat._graph.children import attributes
-from jaxcompat._graph.kinds import is_library
+from jaxcompat._graph.kinds import is_library_code
 from jaxcompat._graph.reflection import COPYING_CODE
 from jaxcompat._graph.uses import Step
 
@@ -73,7 +73,7 @@ def _report(frame: FrameType) -> bool:
     elif id(code) in COPYING_CODE:
         for action in (uses.VARS, uses.CLASS) if _thread.listeners else ():
             observe(frame.f_locals.get(code.co_varnames[0]), (action, None))
-    elif is_library(namespace.get("__name__")):
+    elif is_library_code(code, namespace):
         return False
     elif _thread.listeners:
         for listener in _thread.listeners:
@@ -132,7 +132,9 @@ def _on_return(code: CodeType, offset: int, result: object) -> None:
 def _on_event(frame: FrameType, event: str, function: object) -> None:
     if event == "call":
         if id(code := frame.f_code) not in _library_code and not _report(frame):
-            _library_code[id(code)] = weakref.ref(code, functools.partial(_library_code.pop, id(code)))
+            _library_code[id(code)] = weakref.ref(
+                code, functools.partial(_library_code.pop, id(code))
+            )
     elif event == "return" or function is getattr or function is hasattr or function is vars:
         if id(frame.f_code) in _watched:
             _look_at_variables(frame)

@@ -6,10 +6,12 @@ import copy
 import dataclasses
 import inspect
 import operator
-import os
 import pickle
 import threading
 from types import ModuleType
+
+import jax
+from jax import lax
 
 from jaxcompat._graph import uses
 from jaxcompat._graph.uses import WATCHED, Use
@@ -32,7 +34,13 @@ _IMPLIED = {
         (_use((uses.ANY, None)), [getattr, hasattr, eval, exec, dir, inspect.getmembers]),
         (_use((uses.ANY, None)), [operator.attrgetter, operator.methodcaller]),
         (_use((uses.VARS, None)), [vars, pickle.dumps]),
+        (_use((uses.CLASS, None)), [type]),
         (_use((uses.STORES, None)), [setattr]),
+        (_use((uses.CACHES, None)), [jax.jit, jax.checkpoint, jax.eval_shape, jax.pmap, lax.map]),
+        (
+            _use((uses.CACHES, None)),
+            [lax.cond, lax.fori_loop, lax.scan, lax.switch, lax.while_loop],
+        ),
         (_use((uses.ADDRESSES, None)), [id]),
     ]
     for function in functions
@@ -48,7 +56,8 @@ COPYING_CODE = {id(function.__code__) for function in (*_COPIERS, *_INNER) if fu
 
 def implied_by(function: object) -> Use | None:
     """What a call of this function may do with any object."""
-    return _IMPLIED.get(id(function)) or _IMPLIED.get(id(type(function)))
+    is_getter = type(function) in (operator.attrgetter, operator.methodcaller)
+    return _IMPLIED.get(id(type(function) if is_getter else function))
 
 
 def runs_elsewhere(obj: object) -> bool:

@@ -9,8 +9,8 @@ from jax.tree_util import tree_flatten
 
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._graph.recorder import observe
-from jaxcompat._graph.uses import SEARCH
 from jaxcompat._graph.search import find_states, keys_of
+from jaxcompat._graph.uses import SEARCH
 from jaxcompat._state import access
 from jaxcompat._state.arrays import is_same_type, show_type, snapshot, type_of
 from jaxcompat._state.cell import Cell

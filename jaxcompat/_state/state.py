@@ -25,7 +25,6 @@ S = TypeVar("S", bound="StateBase[Any]")
 class StateBase(Holder, Generic[T]):
     """A named cell that is compared by identity, and can be copied and pickled."""
 
-    _is_static: ClassVar[bool] = False
     _is_random: ClassVar[bool] = False
 
     def __init__(self, value: T, *, name: str | None = None) -> None:
@@ -36,6 +35,7 @@ class StateBase(Holder, Generic[T]):
     def _begin(self, value: Any, name: str | None) -> None:
         label = Label(type(self).__name__, name, *_birthplace(self))
         self._cell = Cell(self, label, is_static=self._is_static, is_random=self._is_random)
+        self._token = object()
         access.adopt(self._cell, self._boxed(value))
 
     def _boxed(self, value: Any) -> Any:

@@ -21,8 +21,8 @@ from jaxcompat._adapters.core.trace_to_jaxpr import trace_to_jaxpr
 from jaxcompat._adapters.core.types import Literal, eval_jaxpr
 from jaxcompat._adapters.engine.python_in_jaxprs import (
     closed_over,
-    outermost_rules,
     functions_of,
+    outermost_rules,
     rule_kind,
 )
 from jaxcompat._adapters.engine.same_jaxpr import same_jaxpr

@@ -34,6 +34,8 @@ def edited_nodes(survey: Survey) -> dict[Node, Children]:
     """The objects that may have changed, with what each holds now."""
     edited = {}
     for node in survey.nodes.values():
+        if node.is_state and not (node.kind.is_users or node.attributes or node.obj.__dict__):
+            continue
         now = children(node.obj)
         if node.has_arrays or not _is_same(node.held, now):
             edited[node] = now
@@ -42,7 +44,8 @@ def edited_nodes(survey: Survey) -> dict[Node, Children]:
 
 def _is_same(then: Children, now: Children) -> bool:
     for way, old in then.items():
-        new = now.get(way, ())
+        if not ((new := now.get(way, ())) or old):
+            continue
         if len(old) != len(new) or not all(map(operator.is_, old, new)):
             return False
         if old and type(old) is dict and not all(map(operator.is_, old.values(), new.values())):

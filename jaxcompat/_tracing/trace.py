@@ -19,7 +19,7 @@ from jaxcompat._adapters.engine.running_traces import usable_in_rules
 from jaxcompat._errors import JaxCompatError
 from jaxcompat._graph.facts import Facts
 from jaxcompat._graph.guard import Guard
-from jaxcompat._graph.held import pin_what_is_held, reach_little_code
+from jaxcompat._graph.held import pin_what_is_held, pin_what_is_known_by_identity, reach_little_code
 from jaxcompat._graph.recorder import listeners, recording
 from jaxcompat._graph.survey import Survey
 from jaxcompat._state import salt
@@ -127,7 +127,10 @@ def _include_python(program: Program, survey: Survey, tracer: RuleTracer, can_li
     """Callbacks run later, on the objects that they hold. So do rules, which also read values."""
     result, (rules, callbacks) = program.trace, python_in(program.jaxpr)
     known = set(map(id, result.rules))  # The traces inside this one have seen to these.
-    result.rules, result.callbacks = _once(result.rules + rules), _once(result.callbacks + callbacks)
+    result.rules, result.callbacks = (
+        _once(result.rules + rules),
+        _once(result.callbacks + callbacks),
+    )
     if result.callbacks:
         pin_what_is_held(survey, result.callbacks)
     if not (result.rules and (held := pin_what_is_held(survey, result.rules))):
@@ -144,6 +147,7 @@ def _include_python(program: Program, survey: Survey, tracer: RuleTracer, can_li
 def _guard(program: Program, survey: Survey, fun: object, call: Arguments) -> list[object]:
     result = program.trace
     survey.end()
+    pin_what_is_known_by_identity(survey)
     edited = side_effects.edited_nodes(survey)
     for node, now in edited.items():  # Another model must be given such attributes too.
         node.is_pinned |= side_effects.has_new_attributes(node, now)

@@ -1,4 +1,4 @@
-"""Which States a function reaches is part of its cache key. The eager call is the oracle."""
+"""A call uses the States that its model has now. The eager call is the oracle."""
 
 import collections
 import copy
@@ -100,15 +100,18 @@ def test_every_edit_is_seen_while_an_optimiser_holds_the_old_states(caller):
 
 
 @pytest.mark.parametrize("edit", EDITS)
-def test_each_edit_gives_the_eager_gradient_and_stops_a_compiled_function(edit):
+def test_each_edit_gives_the_eager_gradient_and_no_wrong_compiled_result(edit):
     net, x = Net(), jnp.float32(1)
     f, held = jc.jit(net), jc.states(net)
     compiled = f.lower(x).compile()
     assert compiled(x) == f(x) == f(x)
     EDITS[edit](net)
     assert_close(jc.grad(f, wrt=jc.states(net))(x), jc.grad(net, wrt=jc.states(net))(x))
-    with pytest.raises(TypeError, match="Lower it again"):
-        compiled(x)
+    if edit in ("replace a State", "replace a layer", "swap"):  # The model has the same shape.
+        assert compiled(x) == net(x)
+    else:
+        with pytest.raises(TypeError, match="Lower it again"):
+            compiled(x)
     assert held
 
 
@@ -118,7 +121,7 @@ def test_a_model_that_changes_back_is_not_traced_again():
     f = jc.jit(body)
     for _ in range(6):
         assert f(1.0) == net(1.0)
-        swap(net)
+        net.extra = None if net.extra else Scale(11)
     assert len(body.runs) == 2
 
 
@@ -170,8 +173,11 @@ def test_a_tracer_left_in_an_attribute_is_named():
     def step(x):
         model.stats.calls += x
 
-    with pytest.warns(jc.StaleStateWarning, match=r"model\.stats\.calls"):
+    with pytest.raises(jc.TraceContextError, match=r"model\.stats\.calls"):
         jc.jit(step)(1.0)
+    assert model.stats.calls == 0
+    with pytest.warns(jc.StaleStateWarning, match=r"model\.stats\.last"):
+        jc.jit(lambda x: setattr(model.stats, "last", x))(1.0)
 
 
 @pytest.mark.parametrize("wrap", [jc.jit, jc.vmap, jc.checkpoint, jc.grad, jc.jacfwd])
@@ -286,5 +292,4 @@ def test_a_loop_over_a_method_sees_a_plain_attribute_as_lax_does():
         run(jc.scan)
     assert compiled == []
     clock.dt = 4.0
-    outer.clear_cache()
     assert run(jc.scan) == outer() == run(jax.lax.scan) == 8

@@ -1,12 +1,14 @@
 """`jit`, `eval_shape` and `vmap` may build a model and return it."""
 
+import threading
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxcompat as jc
-from tests.helpers import Scale, assert_close, counted
+from tests.helpers import Scale, assert_close, compilations
 
 
 class Param(jc.State):
@@ -26,11 +28,13 @@ class Layer:
 
 
 def test_each_call_of_a_jitted_constructor_gives_a_new_model_like_the_eager_one():
-    rng, twin_rng, build = jc.RandomState(0), jc.RandomState(0), counted(lambda rng: Layer(rng))
+    rng, twin_rng, build = jc.RandomState(0), jc.RandomState(0), lambda rng: Layer(rng)
     jitted = jc.jit(build)
     with jax.checking_leaks():
-        models = [jitted(rng) for _ in range(3)]
-    assert (len(build.runs), len({id(model.w) for model in models})) == (1, 3)
+        models = [jitted(rng)]
+        with compilations() as compiled:
+            models += jitted(rng), jitted(rng)
+    assert (compiled, len({id(model.w) for model in models})) == ([], 3)
     for model in models:
         assert_close(model.w.value, Layer(twin_rng).w.value)
         assert (model.tied[0] is model.w, model.me is model) == (True, True)
@@ -99,7 +103,27 @@ def test_other_transforms_refuse_to_return_a_model(transform):
         transform(lambda x: Scale(x))
 
 
-def test_a_state_that_is_returned_and_also_kept_is_refused():
+def test_a_model_that_is_returned_and_also_kept_is_one_model():
     kept = []
-    with pytest.raises(jc.TraceContextError, match=r"'w'.* outlives"):
-        jc.jit(lambda x: kept.append(Scale(x)) or kept[0])(1.0)
+    model = jc.jit(lambda x: kept.append(Scale(x)) or kept[0])(2.0)
+    assert (model is kept[0], model(3.0)) == (True, 6)
+
+
+@pytest.mark.parametrize("transform", [jc.jit, jc.vmap])
+def test_the_objects_are_those_that_the_function_made(transform):
+    registry = {i: [i] for i in range(5000)}
+
+    def build(x):
+        model, gain = Scale(1), 2 * x
+        model.mask, model.entry, model.lock = np.ones(2), registry[4999], threading.Lock()
+        model.pair, model.act, model.default = (gain, [gain]), lambda: gain, lambda g=gain: g
+        return model
+
+    f = transform(build)
+    with jax.checking_leaks():
+        one, other = f(jnp.ones(1)), f(jnp.ones(1))
+    one.mask[0] = 0
+    assert (other.mask.tolist(), one.entry is registry[4999]) == ([1, 1], True)
+    assert [x.tolist() for x in (one.pair[0], one.pair[1][0], one.act(), one.default())] == [
+        [2]
+    ] * 4

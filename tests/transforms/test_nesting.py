@@ -7,7 +7,6 @@ doubles, with central differences for derivatives, so it shares nothing with jax
 import contextlib
 import copy
 import functools
-import os
 import types
 import warnings
 
@@ -15,11 +14,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxcompat as jc
-from tests.helpers import Scale, assert_close
+from tests.helpers import Scale, assert_close, random_test
 
 NAMES = ("a", "b", "box")
 OFFSETS = (0.25, -0.5, 0.75)
@@ -295,20 +294,6 @@ def programs(leaves):
 
 mixes = st.tuples(st.just("mix"), st.sampled_from(NAMES), st.sampled_from([*NAMES, None]))
 library_calls = st.tuples(st.sampled_from(["bare jit", "bare scan", "rule"]))
-
-
-def random_test(examples):
-    """Seeded and quick. JAXCOMPAT_EXAMPLES=500 makes a long run."""
-    seeded = settings(
-        max_examples=int(os.environ.get("JAXCOMPAT_EXAMPLES", examples)),
-        derandomize=True,
-        database=None,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    # Hypothesis looks for what refers to its generator, and cannot see the objects that are frozen.
-    unheard = pytest.mark.filterwarnings("ignore:It looks like `register_random`")
-    return lambda test: unheard(seeded(test))
 
 
 @random_test(10)

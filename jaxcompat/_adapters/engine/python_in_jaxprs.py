@@ -78,11 +78,32 @@ def calls_python(closed: Any) -> bool:
     return has_effects(closed) or any("callback" in eqn.params for eqn in every_equation(closed))
 
 
+_without_python: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
 def python_in(closed: Any) -> tuple[list[object], list[object]]:
     """The functions that JAX may call while it transforms the jaxpr, and while it runs it."""
     rules: list[object] = []
     callbacks: list[object] = []
-    for eqn in every_equation(closed):
-        if eqn.params:
-            (callbacks if "callback" in eqn.params else rules).extend(functions_of(eqn))
+    jaxprs, seen = [closed], set()
+    for jaxpr in jaxprs:
+        for eqn in jaxpr.eqns:
+            for value in eqn.params.values():
+                if is_function(value) and not is_jaxpr(value):
+                    (callbacks if "callback" in eqn.params else rules).append(value)
+                for member in members(value) if _may_hold_jaxprs(value) else ():
+                    if (
+                        is_jaxpr(member)
+                        and id(member) not in seen
+                        and member not in _without_python
+                    ):
+                        seen.add(id(member))
+                        jaxprs.append(member)
+    if not (rules or callbacks):
+        _without_python.update(jaxprs[1:])
     return rules, callbacks
+
+
+def _may_hold_jaxprs(value: Any) -> bool:
+    """The parameters of a `jit` include long tuples of shardings and flags."""
+    return type(value) is not tuple or any(map(is_jaxpr, {type(x): x for x in value}.values()))

@@ -1,5 +1,6 @@
 import functools
 import inspect
+import itertools
 import sys
 import types
 
@@ -114,12 +115,10 @@ def test_one_position_may_take_an_array_and_then_a_model():
     assert [f(x) for x in (1.0, Counter(2), 3.0, Counter(4), 5.0)] == [1, 2, 3, 4, 5]
 
 
-def test_clear_cache_lets_a_changed_python_value_in():
-    factor = [1]
-    f = jc.jit(lambda: factor[0])
-    f()
-    factor[0] = 2
-    assert f() == 1
+def test_clear_cache_lets_in_what_no_guard_sees():
+    numbers = itertools.count(1)
+    f = jc.jit(lambda: next(numbers))
+    assert f() == f() == 1
     f.clear_cache()
     assert f() == 2
 
@@ -236,8 +235,9 @@ def test_a_method_can_be_lowered():
     model = Counter()
     compiled = model.jitted_add.lower(model, 1.0).compile()
     assert [compiled(model, 1.0), compiled(model, 1.0)] == [1, 2]
-    with pytest.raises(ValueError, match="other models"):
-        compiled(Counter(), 1.0)
+    assert (compiled(Counter(10), 1.0), model.total.value) == (11, 2)
+    with pytest.raises(TypeError, match="Lower it again"):
+        compiled(types.SimpleNamespace(total=model.total), 1.0)
 
 
 def test_a_compiled_function_never_runs_on_states_that_it_does_not_fit():
@@ -252,8 +252,7 @@ def test_a_compiled_function_never_runs_on_states_that_it_does_not_fit():
     with pytest.raises(TypeError, match=r"'w'.*float32\[\].*float32\[2\]"):
         compiled()
     model.w = jc.State(300.0)
-    with pytest.raises(TypeError, match=r"'w'.*replaced"):
-        compiled()
+    assert compiled() == np.inf  # A weak type, as when it was lowered.
 
 
 def generator(x):
