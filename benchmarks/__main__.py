@@ -11,9 +11,15 @@ from typing import Any
 import jax
 
 import jaxcompat as jc
-from benchmarks import compiled, dispatch, footprint, page, tracing
+from benchmarks import compiled, dispatch, footprint, page, scale, tracing
 
-GROUPS = {"dispatch": dispatch, "tracing": tracing, "compiled": compiled, "footprint": footprint}
+GROUPS = {
+    "dispatch": dispatch,
+    "tracing": tracing,
+    "scale": scale,
+    "compiled": compiled,
+    "footprint": footprint,
+}
 
 
 def hardware() -> str:

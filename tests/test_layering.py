@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 FACES = ["core", "ir", "rules", "sharding", "util"]
-LAYERS = ["_adapters", "_state", "_tracing", "_transforms"]
+LAYERS = ["_adapters", "_graph", "_state", "_tracing", "_transforms"]
 UNSTABLE = re.compile(
     r"(jaxlib|jax\.(_src|core|extend|interpreters|experimental|api_util|lib|util))(\.|$)"
 )

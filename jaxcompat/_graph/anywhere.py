@@ -13,9 +13,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from jaxcompat._graph import reflection, steps, uses
-from jaxcompat._graph.children import (
-    ATTRIBUTE,
-)
+from jaxcompat._graph.children import ATTRIBUTE
 from jaxcompat._graph.nodes import Node
 from jaxcompat._graph.uses import WHOLE, Step, Use
 
@@ -23,6 +21,9 @@ if TYPE_CHECKING:
     from jaxcompat._graph.survey import Survey
 
 _BY_NAME = (uses.GET, uses.PROBE, uses.SET, uses.INHERIT)
+_LOOK_UPS = (uses.INDEX, uses.LOOK_UP)
+_WRITES = ((uses.SET_ITEM, None), (uses.GET, "update"))
+_REFLECTIONS = (uses.VARS, uses.ANY, uses.CLASS)
 _MOST_USES = 8  # Of one attribute, that are told apart.
 
 
@@ -69,6 +70,7 @@ def apply(survey: Survey, use: Use, assumed: bool) -> None:
 
 
 def take_name(survey: Survey, action: str, name: str, use: Use, assumed: bool) -> None:
+    """Take this attribute from each object in the pool, and from those that join it later."""
     if action != uses.SET:
         survey.sought.add(name)
     if action == uses.PROBE:
@@ -97,14 +99,13 @@ def _note(survey: Survey, action: str, key: Any, assumed: bool) -> None:
             survey.work += [(apply, survey, *pair) for pair in survey.pool.below.pop(name, ())]
     elif action == uses.COMPARES:
         apply(survey, reflection.EQUALITY, assumed)
-    elif action in (uses.VARS, uses.ANY, uses.CLASS) and survey.is_new(
-        uses.UNSEEN, action, assumed
-    ):
+    elif action in _REFLECTIONS and survey.is_new(uses.UNSEEN, action, assumed):
         survey.pool.general.append(task := ((action, None), WHOLE, assumed))
         survey.work += [(steps.take, survey, node, *task) for node in survey.pool.whole]
 
 
 def admit(survey: Survey, node: Node, cls: Node | None) -> None:
+    """Add an object to the pool."""
     node.is_whole = True
     if ATTRIBUTE not in node.held:
         return
@@ -156,10 +157,6 @@ def use_library(survey: Survey, obj: Any, use: Use, assumed: bool) -> None:
 
 def _entries_taken(use: Use) -> list[str] | None:
     """The keys that are read from a `__dict__`. None if all of them may be."""
-    steps = [
-        step for step in use.steps if step not in ((uses.SET_ITEM, None), (uses.GET, "update"))
-    ]
-    is_narrow = all(
-        action in (uses.INDEX, uses.LOOK_UP) and type(key) is str for action, key in steps
-    )
-    return [key for _, key in steps] if is_narrow and not (use.is_whole or use.aliases) else None
+    reads = [step for step in use.steps if step not in _WRITES]
+    is_narrow = all(action in _LOOK_UPS and type(key) is str for action, key in reads)
+    return [key for _, key in reads] if is_narrow and not (use.is_whole or use.aliases) else None

@@ -8,7 +8,7 @@ stack counts as used whole. So a later Python can cost precision, and not correc
 from __future__ import annotations
 
 import dis
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -53,7 +53,7 @@ _JOINED = {  # From Python 3.13, two instructions in one.
     "STORE_FAST_LOAD_FAST": ("STORE_FAST", "LOAD_FAST"),
     "STORE_FAST_STORE_FAST": ("STORE_FAST", "STORE_FAST"),
 }
-_OLD_SPELLINGS = {  # Python 3.10's.
+_OLD_SPELLINGS: dict[str, list[tuple[str, Any]]] = {  # Python 3.10's.
     "DUP_TOP": [("COPY", 1)],
     "DUP_TOP_TWO": [("COPY", 2), ("COPY", 2)],
     "ROT_TWO": [("SWAP", 2)],
@@ -61,13 +61,13 @@ _OLD_SPELLINGS = {  # Python 3.10's.
     "LOAD_CLOSURE": [("LOAD_CONST", None)],
 }
 
-_known = remembered(lambda code: {})
+_known: Callable[[CodeType], dict[frozenset[str], Uses]] = remembered(lambda code: {})
 
 
 def uses_in(code: CodeType, namespace: Mapping[str, object]) -> Uses:
     """`namespace` is the function's globals, which may hide a builtin."""
     builtins = _BUILTINS.difference(filter(namespace.__contains__, _BUILTINS))
-    known: dict[frozenset[str], Uses] = _known(code)
+    known = _known(code)
     if builtins not in known:
         known[builtins] = _Reader(code, namespace, builtins).uses
     return known[builtins]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import functools
+import gc
 import itertools
 import weakref
 from collections.abc import Iterable, Iterator
@@ -18,6 +20,8 @@ from jaxcompat._graph.kinds import (
     POINTERS,
     Holder,
     Wrapper,
+    is_installed,
+    is_leaf,
     is_library_class,
     is_library_function,
     kind_of,
@@ -39,6 +43,8 @@ Children = dict[str, Any]
 MISSING: Any = type("Missing", (), {"__repr__": lambda self: "absent"})()
 
 
+_NOTHING: Children = {ATTRIBUTE: {}}  # What most States hold.
+
 # These run no metaclass's `__getattribute__`.
 mro, class_dict = (vars(type)[name].__get__ for name in ("__mro__", "__dict__"))
 
@@ -54,11 +60,11 @@ def children(obj: Any) -> Children:
         return {ENTRY: obj.copy()}
     kind = kind_of(cls)
     if kind.is_state and not (kind.is_users or obj._is_static):
-        return {ATTRIBUTE: obj.__dict__.copy()}
+        return {ATTRIBUTE: obj.__dict__.copy()} if obj.__dict__ else _NOTHING
     if issubclass(cls, POINTERS):
         return {TARGET: {None: target(obj)}}
     found: Children = {}
-    if kind.container is not None or issubclass(cls, np.ndarray):
+    if kind.container is not None or issubclass(cls, np.ndarray) or _is_users_cache(obj):
         found[ENTRY if kind.container in MAPPINGS else ITEM] = contents(obj)
     if kind.parts:
         found[PART] = {name: getattr(obj, name) for name in kind.parts}
@@ -77,7 +83,11 @@ def _is_compiled_by_jax(cls: type) -> bool:
 
 def _wrapped(own: dict[str, Any]) -> dict[str, Any]:
     """Of a transformed function, only what it was made from. The rest is caches."""
-    return {name: own[name] for name in ("__wrapped__", "_listed_states") if name in own}
+    return {
+        name: own[name]
+        for name in ("__wrapped__", "__signature__", "_listed_states")
+        if name in own
+    }
 
 
 def _of_function(function: FunctionType) -> Children:
@@ -116,7 +126,7 @@ def attributes(obj: Any) -> dict[str, Any]:
 
 
 def instance_dict(obj: Any) -> Any:
-    cls = type(obj)
+    cls: Any = type(obj)
     try:
         if isinstance(cls.__getattribute__, FunctionType):
             return object.__getattribute__(obj, "__dict__")
@@ -128,11 +138,33 @@ def instance_dict(obj: Any) -> Any:
 def contents(obj: Any) -> Any:
     """A container as a list or a dict, whatever its class has overridden."""
     base = kind_of(type(obj)).container
+    if type(obj) is _CACHE:
+        return _cached_objects(obj)
     if base is None:  # A NumPy array of objects.
         return [obj.shape, *obj.flat]
     if base is PAIRS:
         return list(itertools.chain(*obj))
     return dict(base.items(obj)) if base in MAPPINGS else list(base.__iter__(obj))
+
+
+_CACHE = type(functools.cache(int))
+
+
+def _is_users_cache(obj: object) -> bool:
+    return type(obj) is _CACHE and not is_installed(getattr(obj, "__module__", None))
+
+
+def _cached_objects(cache: Any) -> list[Any]:
+    """What a `functools.cache` hands out and may be edited, such as a program's one config."""
+    # Only the collector shows what is inside: a dict of the results, or else of links to them.
+    held = [x for x in gc.get_referents(cache) if x is not vars(cache)]
+    *results, table = held[: max(i for i, x in enumerate(held) if type(x) is dict) + 1]
+    if cache.cache_parameters()["maxsize"] is None:
+        results = list(table.values())
+    else:
+        keys = set(map(id, table))
+        results = [result for key, result in itertools.pairwise(results) if id(key) in keys]
+    return [x for x in results if not is_leaf(x)]
 
 
 def target(obj: Any) -> Any:

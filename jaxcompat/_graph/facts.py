@@ -60,6 +60,7 @@ class Fact(NamedTuple):
     label: Any = None
 
 
+_NONE: frozenset[str] = frozenset()
 _LONG = 4
 FUNCTION, ROOTS = 0, 1  # The first two variables.
 
@@ -80,7 +81,7 @@ class Facts:
         self._survey, self._cells = survey, cells
         self._variables: dict[Node, int] = {}
         self._fixed: set[Node] = set()  # The modules' dicts that can be no others.
-        self._alike: dict[Hashable, list[tuple[int, Any]]] = collections.defaultdict(list)
+        self._alike: dict[Any, list[tuple[int, Any]]] = collections.defaultdict(list)
         self._sought: dict[Hashable, frozenset[str]] = {}
         self._class_lacks: dict[Node, set[str]] = {}
         self._asks = bool(survey.probed) or uses.CATCHES in survey.facts
@@ -148,7 +149,7 @@ class Facts:
             return False
         if self._is_pinned(items[0]) or any(item.is_pinned for item in items):
             return False
-        self._reach(of and Via(of, ITEM, 0), parent, _INDEX, 0, items[0])
+        self._reach(Via(of, ITEM, 0) if of else None, parent, _INDEX, 0, items[0])
         first, name = len(self.names), self.names[self._variables[items[0]]]
         self.facts.append(
             Fact(parent, ITSELF, None, ROW, self._variables[items[0]], first, ITEM, len(items) - 1)
@@ -156,7 +157,10 @@ class Facts:
         self.names += [name] * (len(items) - 1)
         self.nodes += items[1:]
         for place, item in enumerate(items[1:]):
-            self._variables[item], item.via = first + place, of and Via(of, ITEM, place + 1)
+            self._variables[item], item.via = (
+                first + place,
+                Via(of, ITEM, place + 1) if of else None,
+            )
             self._identify(item, first + place, OTHER_VARIABLE_TYPE)
         return True
 
@@ -197,9 +201,9 @@ class Facts:
 
     def _describe(self, node: Node) -> None:
         obj, variable = node.obj, self._variables[node]
-        if node.is_state and not (node.edges or self._asks or node.searched is not None):
-            if not (node.absent or node.shadowed or node.observed or node.has_vars):
-                return
+        has_tests = node.absent or node.shadowed or node.has_vars or self._asks
+        if node.is_state and not (node.edges or has_tests or node.observed or node.searched == []):
+            return
         if node.code is not None:
             self._test(variable, "{n}.__code__", OTHER_OBJECT, node.code, "__code__")
         holders = self._describe_container(node, variable) if node.container is not None else {}
@@ -218,9 +222,7 @@ class Facts:
                 source = "{n}.__closure__[{key}].cell_contents"
                 at = obj.__code__.co_freevars.index(key)
             self._reach(Via(node, way, key), holders.get(way, variable), source, at, child)
-        if ATTRIBUTE in node.held and (
-            self._asks or node.has_vars or node.absent or node.shadowed or node.kind.is_users
-        ):
+        if ATTRIBUTE in node.held and (has_tests or node.kind.is_users):
             self._describe_attributes(node, variable)
         self.observed += [(variable, step) for step in node.observed]
         if node.searched is not None:
@@ -273,9 +275,9 @@ class Facts:
 
     def _describe_attributes(self, node: Node, variable: int) -> None:
         cls = type(node.obj)
-        absent = frozenset() if node.container is not None else node.absent
-        if node.is_whole:
-            absent |= self._sought_in(node)
+        absent = _NONE if node.container is not None else node.absent
+        if node.is_whole and (sought := self._sought_in(node)):
+            absent = absent | sought if absent else sought
         if issubclass(cls, type) and node.has_vars:
             for place, base in enumerate(node.obj.__mro__):
                 if not is_library_class(base):
@@ -286,7 +288,7 @@ class Facts:
         elif kind_of(cls).slots or cls.__dictoffset__ or node.attributes or kind_of(cls).is_unique:
             own = "of_object({n}, '__dict__')" if _intercepts(cls) else "{n}.__dict__"
             own = own if cls.__dictoffset__ and not kind_of(cls).slots else "attributes({n})"
-            node.shadowed |= absent
+            node.shadowed = node.shadowed | absent if node.shadowed else absent
             if node.has_vars:
                 self._test(variable, f"[*{own}]", UNEQUAL, [*node.attributes], "__dict__")
             else:
@@ -303,7 +305,7 @@ class Facts:
         elif not kind_of(cls).is_users and (callable(node.obj) or kind_of(cls).parts):
             is_open = is_open and issubclass(cls, type)
         if not (is_open or survey.probed):
-            return frozenset()
+            return _NONE
         key = is_open, *node.attributes
         if key not in self._sought:
             self._sought[key] = frozenset(survey.sought if is_open else survey.probed) - {*key}
@@ -355,19 +357,26 @@ class Facts:
             self.distinct.append([])  # This stands for the cells.
         touched = set(self.states.values())
         for members in self._alike.values():
-            if len(members) < 2 or all(self._is_pinned(node) for _, node in members):
+            alike = [node for _, node in members]
+            is_told_apart = ATTRIBUTE in alike[0].held or uses.IDENTIFIES in self._survey.facts
+            if len(alike) < 2 or not is_told_apart or all(map(self._is_pinned, alike)):
                 continue
-            first = members[0][1]
-            if ATTRIBUTE not in first.held and uses.IDENTIFIES not in self._survey.facts:
-                continue
-            own = lambda node: self._variables.get(node) if type(node) is Node else None
-            # Objects that each hold a State of their own, in the same place, are distinct already.
-            for place in [None, *(p for p, x in first.edges.items() if own(x) in touched)][:2]:
-                marks = {v if place is None else own(n.edges.get(place)) for v, n in members}
-                if len(marks) == len(members) and marks <= touched:
-                    break
-            else:
+            if not self._differ_by_a_state(alike, touched):
                 self.distinct.append([variable for variable, _ in members])
+
+    def _differ_by_a_state(self, alike: list[Node], touched: set[int]) -> bool:
+        """Whether each is a State that is in use, or holds one of its own in the same place."""
+
+        def are_distinct_states(found: list[Any]) -> bool:
+            variables = {self._variables.get(x) if type(x) is Node else None for x in found}
+            return len(variables) == len(found) and variables <= touched
+
+        places = [p for p, x in alike[0].edges.items() if type(x) is Node and x.is_state][:1]
+        rows: list[list[Any]] = [
+            alike,
+            *([node.edges.get(place) for node in alike] for place in places),
+        ]
+        return any(map(are_distinct_states, rows))
 
 
 def _intercepts(cls: type) -> bool:

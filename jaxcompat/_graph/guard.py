@@ -121,7 +121,9 @@ class Guard(Opaque):
         except Exception:
             return None
 
-    def _function(self, head: str, start: int, name: Callable[[int], str], end: list[str]) -> Any:
+    def _function(
+        self, head: str, start: int, name: Callable[[int], str], end: list[str]
+    ) -> Callable[..., Any]:
         """Each fact takes two lines, which is how a failure is traced back to it."""
         constants, lines = (
             {**_HELPERS, "START": start, "LAST": [None], "OBSERVED": self._observed},

@@ -60,7 +60,7 @@ def pin_what_is_held(survey: Survey, functions: Iterable[object]) -> list[Any]:
             return True
         return is_leaf(obj) or is_namespace(obj) or (type(obj) in (list, dict) and is_data(obj))
 
-    cells = set()
+    cells: set[int] = set()
     for _, obj, _ in walk(functions, stop):
         if is_users_function(obj):
             cells.update(map(id, obj.__closure__ or ()))

@@ -37,8 +37,16 @@ from jaxcompat._adapters.engine.python_in_jaxprs import wraps_a_function
 T = TypeVar("T")
 
 PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(...)})
-PAIRS = type({}.items())
-SEQUENCES = (list, tuple, set, frozenset, collections.deque, bytearray, array.array)
+PAIRS: type = type({}.items())
+SEQUENCES: tuple[type, ...] = (
+    list,
+    tuple,
+    set,
+    frozenset,
+    collections.deque,
+    bytearray,
+    array.array,
+)
 SEQUENCES += (type({}.keys()), type({}.values()), PAIRS)
 MAPPINGS = (collections.OrderedDict, dict, MappingProxyType)
 
@@ -153,7 +161,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
     slice: ("start", "stop", "step"),
 }
-POINTERS = (weakref.ref, *weakref.ProxyTypes, contextvars.ContextVar)
+POINTERS: tuple[type, ...] = (weakref.ref, *weakref.ProxyTypes, contextvars.ContextVar)
 _SEEN_WHOLE = {object, SimpleNamespace, weakref.ref, *SEQUENCES, *MAPPINGS, *_PARTS}
 _SEEN_WHOLE -= {BuiltinFunctionType, Wrapper}
 
@@ -207,7 +215,7 @@ def is_leaf(obj: Any) -> bool:
     if type(obj) is FunctionType and not is_library(obj.__module__):
         return False
     if isinstance(obj, np.ndarray):
-        return obj.dtype != object
+        return bool(obj.dtype != object)
     if isinstance(obj, type):
         return is_library_class(obj)
     if isinstance(obj, ModuleType):

@@ -33,6 +33,9 @@ VALUE = "value"  # A dict's value by position, where its key cannot be written a
 NAME = "name"  # A State's.
 
 
+_NO_ATTRIBUTES: dict[str, Any] = {}
+
+
 class Node:
     """Most nodes keep these defaults, and are made in their thousands."""
 
@@ -55,7 +58,7 @@ class Node:
     def __init__(self, obj: Any, kind: Kind) -> None:
         self.obj, self.kind = obj, kind
         self.held: Children = children(obj)  # As it was before any code that can reach it ran.
-        self.attributes: dict[str, Any] = self.held.get(ATTRIBUTE, {})
+        self.attributes: dict[str, Any] = self.held.get(ATTRIBUTE, _NO_ATTRIBUTES)
         self.container: Any = self.held.get(ITEM, self.held.get(ENTRY))  # None if it is none.
         self.is_state = kind.is_state
         # What was read: a node, or what to expect of a leaf.
@@ -86,7 +89,7 @@ class Node:
         if self.has_vars and [*self.attributes] != [*now.get(ATTRIBUTE, ())]:
             yield Via(self, PART, "__dict__")
         if then is not None and (self.has_length or self.is_listed):
-            items = now.get(ITEM, now.get(ENTRY, ()))
+            items: Any = now.get(ITEM, now.get(ENTRY, ()))
             is_compared = self.is_listed or self.is_registry
             if len(items) != len(then) or (is_compared and not _same_contents(then, items)):
                 yield Via(self, PART, None)

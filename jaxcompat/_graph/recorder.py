@@ -115,12 +115,16 @@ def _attribute(obj: object, name: str) -> object:
     return member
 
 
+def _is_reflective(function: object) -> bool:
+    return function is getattr or function is hasattr or function is vars
+
+
 def _on_start(code: CodeType, offset: int) -> object:
     return None if _report(sys._getframe(1)) else _monitoring.DISABLE
 
 
 def _on_call(code: CodeType, offset: int, function: object, argument: object) -> None:
-    if (function is getattr or function is hasattr or function is vars) and _thread.listeners:
+    if _is_reflective(function) and _thread.listeners:
         _look_at_variables(sys._getframe(1))
 
 
@@ -135,9 +139,8 @@ def _on_event(frame: FrameType, event: str, function: object) -> None:
             _library_code[id(code)] = weakref.ref(
                 code, functools.partial(_library_code.pop, id(code))
             )
-    elif event == "return" or function is getattr or function is hasattr or function is vars:
-        if id(frame.f_code) in _watched:
-            _look_at_variables(frame)
+    elif id(frame.f_code) in _watched and (event == "return" or _is_reflective(function)):
+        _look_at_variables(frame)
 
 
 def _is_heard() -> bool:

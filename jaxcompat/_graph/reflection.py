@@ -28,23 +28,17 @@ ATTRIBUTES = _use((uses.VARS, None))
 EQUALITY = _use((uses.GET, "__eq__"), (uses.GET, "__ne__"))
 ENVIRONMENT = _use((uses.GET, "_data"))
 
-_IMPLIED = {
-    id(function): use
-    for use, functions in [
-        (_use((uses.ANY, None)), [getattr, hasattr, eval, exec, dir, inspect.getmembers]),
-        (_use((uses.ANY, None)), [operator.attrgetter, operator.methodcaller]),
-        (_use((uses.VARS, None)), [vars, pickle.dumps]),
-        (_use((uses.CLASS, None)), [type]),
-        (_use((uses.STORES, None)), [setattr]),
-        (_use((uses.CACHES, None)), [jax.jit, jax.checkpoint, jax.eval_shape, jax.pmap, lax.map]),
-        (
-            _use((uses.CACHES, None)),
-            [lax.cond, lax.fori_loop, lax.scan, lax.switch, lax.while_loop],
-        ),
-        (_use((uses.ADDRESSES, None)), [id]),
-    ]
-    for function in functions
+_GETTERS = (operator.attrgetter, operator.methodcaller)
+_LOOPS = [lax.cond, lax.fori_loop, lax.map, lax.scan, lax.switch, lax.while_loop]
+_FUNCTIONS: dict[str, list[object]] = {
+    uses.ANY: [getattr, hasattr, eval, exec, dir, inspect.getmembers, *_GETTERS],
+    uses.VARS: [vars, pickle.dumps],
+    uses.CLASS: [type],
+    uses.STORES: [setattr],
+    uses.CACHES: [jax.jit, jax.checkpoint, jax.eval_shape, jax.pmap, *_LOOPS],
+    uses.ADDRESSES: [id],
 }
+_IMPLIED = {id(f): _use((action, None)) for action, each in _FUNCTIONS.items() for f in each}
 
 _COPIERS = [copy.copy, copy.deepcopy, dataclasses.replace, dataclasses.asdict, dataclasses.astuple]
 _IMPLIED |= dict.fromkeys(map(id, _COPIERS), _use((uses.VARS, WATCHED), (uses.CLASS, WATCHED)))
@@ -56,7 +50,7 @@ COPYING_CODE = {id(function.__code__) for function in (*_COPIERS, *_INNER) if fu
 
 def implied_by(function: object) -> Use | None:
     """What a call of this function may do with any object."""
-    is_getter = type(function) in (operator.attrgetter, operator.methodcaller)
+    is_getter = type(function) in _GETTERS
     return _IMPLIED.get(id(type(function) if is_getter else function))
 
 

@@ -25,7 +25,7 @@ from jaxcompat._graph.kinds import PLAIN, POINTERS, Holder, Wrapper, is_leaf, ki
 Path = tuple[Any, ...]
 """Empty, or a shorter path and one more key."""
 
-_BUILT_IN = {list, tuple, dict}
+_BUILT_IN: set[type] = {list, tuple, dict}
 _DEEPEST = 4
 
 

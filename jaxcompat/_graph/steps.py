@@ -21,11 +21,7 @@ from jaxcompat._graph.children import (
     each_child,
     is_namespace,
 )
-from jaxcompat._graph.kinds import (
-    PLAIN,
-    is_library_class,
-    kind_of,
-)
+from jaxcompat._graph.kinds import PLAIN, is_library_class, kind_of
 from jaxcompat._graph.nodes import Node, is_ordinary
 from jaxcompat._graph.search import holders_of_states, place_of
 from jaxcompat._graph.uses import SEEN, WHOLE, Step, Use
@@ -81,6 +77,7 @@ def _take_global(survey: Survey, node: Node, name: str, use: Use, assumed: bool)
 def take_attribute(
     survey: Survey, node: Node, name: str, use: Use, assumed: bool, is_probe: bool
 ) -> None:
+    """Look where Python would: in the object, in its class, and then in a library's base class."""
     obj, own, cls = node.obj, node.attributes, survey.class_of(node)
     member = MISSING if cls is None else cls.attributes.get(name, MISSING)
     if cls is not None and "__getattribute__" in cls.attributes:
@@ -107,12 +104,11 @@ def take_attribute(
         is_inherited = any(name in vars(base) for base in type(obj).__mro__)
         if name in _slots(obj) or not (is_inherited or node.container is not None):
             node.absent |= {name}
-        if is_inherited or hasattr(type(obj), "__getattr__") or TARGET in node.held:
+        passes_it_on = hasattr(type(obj), "__getattr__") or "__getattr__" in own
+        if is_inherited or passes_it_on or TARGET in node.held or type(obj) is FunctionType:
             whole.use(survey, node, assumed)
-        if TARGET in node.held:  # A proxy passes the name on.
+        if TARGET in node.held:  # A proxy takes it from its target.
             anywhere.take_name(survey, uses.GET, name, use, assumed)
-        if type(obj) is FunctionType or "__getattr__" in own:
-            whole.use(survey, node, assumed)
 
 
 def _take_from_state(survey: Survey, node: Node, name: str, use: Use, assumed: bool) -> None:
@@ -243,9 +239,8 @@ def _is_in_range(key: object, items: Sequence[object]) -> bool:
 
 def _is_log(use: Use) -> bool:
     """Whether the value is only added to."""
-    is_write = lambda action, key: action == uses.GET and key in _ONLY_WRITE
     is_other = use.is_whole or use.is_seen or use.aliases or use.inner
-    return not is_other and all(is_write(*step) for step in use.steps)
+    return not is_other and all(how == uses.GET and key in _ONLY_WRITE for how, key in use.steps)
 
 
 def _holds_only_logs(container: Any) -> bool:

@@ -16,22 +16,13 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterable, Sequence
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 from jaxcompat._graph import anywhere, nodes, reflection, steps, uses, whole
 from jaxcompat._graph.bytecode import uses_in
-from jaxcompat._graph.children import (
-    ENTRY,
-    ITEM,
-    MISSING,
-    is_namespace,
-)
-from jaxcompat._graph.kinds import (
-    PLAIN,
-    is_leaf,
-    kind_of,
-)
+from jaxcompat._graph.children import ENTRY, ITEM, MISSING, is_namespace
+from jaxcompat._graph.kinds import PLAIN, is_leaf, kind_of
 from jaxcompat._graph.nodes import Node, is_internal
 from jaxcompat._graph.uses import SEEN, WHOLE, Step, Use
 from jaxcompat._graph.values import NumpyContents, expectation, is_plain
@@ -70,19 +61,15 @@ class Survey:
     def __exit__(self, *error: object) -> None:
         """Let go of the objects now. The nodes make cycles, which would hold them for a while."""
         for node in self.nodes.values():
-            vars(node).clear()
+            del node.edges
+            node.via = None
         vars(self).clear()
 
     def begin(self, fun: object, args: Sequence[object], others: Iterable[object]) -> None:
         """`args` are the first positional arguments, and `others` all else that is passed."""
-        assumed, bound = False, tuple(map(self.node, args))
         if (node := self.node(fun)) is not None:
-            whole.call(self, node, bound, assumed)
-        else:
-            others = [*others, *args]
-        for other in others:
-            self.apply(self.node(other), WHOLE, assumed)
-        self._drain()
+            whole.call(self, node, tuple(map(self.node, args)), False)
+        self.include(others if node else [*others, *args], assumed=False)
 
     def add_constants(self, objects: Iterable[object]) -> None:
         """They come with a pytree's structure, which the cache compares."""
@@ -146,19 +133,27 @@ class Survey:
         return self.nodes.get(id(cls)) or (self.constant(cls) if cls is obj else None)
 
     def end(self) -> None:
-        # Such code was called through a table of JAX's, as a pytree's `flatten` is.
         for key, (code, namespace) in list(self.started.items()):
-            if key not in self._expected and (node := self.nodes.get(namespace)) is not None:
-                found = uses_in(code, node.obj)
-                self.apply(node, found.module, False)
-                for use in (found.unknown, *found.variables.values()):
-                    anywhere.apply(self, use, False)
-                self._drain()
+            if key not in self._expected and code.co_name != "<module>":
+                self._include_stray(code, namespace)
+        # The trace itself may have imported these.
         while late := [task for task in self.imports if sys.modules.get(task[0]) is not None]:
             self.imports = [task for task in self.imports if task not in late]
-            self.work += [
-                (anywhere.take_import, self, *task) for task in late
-            ]  # The trace imported these.
+            self.work += [(anywhere.take_import, self, *task) for task in late]
+            self._drain()
+        self._done, self.pool = set(), anywhere.Pool()  # They are as large as the model.
+
+    def _include_stray(self, code: CodeType, namespace: int) -> None:
+        """No path leads to this code. JAX may have called it, as it does a pytree's `flatten`."""
+        node = self.nodes.get(namespace)
+        if node is None and "-packages" not in code.co_filename:  # Those are tools, like a logger.
+            spaces = (vars(x) for x in list(sys.modules.values()) if type(x) is ModuleType)
+            node = self.constant(next((x for x in spaces if id(x) == namespace), None))
+        if node is not None:
+            found = uses_in(code, node.obj)
+            self.apply(node, found.module, False)
+            for use in (found.unknown, *found.variables.values()):
+                anywhere.apply(self, use, False)
             self._drain()
 
     # The mechanism.
@@ -193,6 +188,7 @@ class Survey:
         return [node.obj.__globals__ for node in list(self.nodes.values()) if node.code]
 
     def edge(self, node: Node, way: str, key: Any, child: Any) -> Node | None:
+        """Note that this child is read. Returns its node, or None for a leaf."""
         count, found = len(self.nodes), self.node(child)
         if found is not None and len(self.nodes) > count:
             found.is_internal = is_internal(found, way, node.is_internal)
@@ -204,9 +200,8 @@ class Survey:
     def follow(self, node: Node, way: str, key: Any, child: Any, use: Use, assumed: bool) -> None:
         """The code reads this child of the object, and uses it so."""
         is_read = use.is_whole or use.is_read
-        if not is_read and (
-            type(child) in PLAIN or type(child) in steps.LOGS or not use.is_counted
-        ):
+        is_tally = type(child) in PLAIN or type(child) in steps.LOGS
+        if not is_read and (is_tally or not use.is_counted):
             for code, inner in use.inner:
                 self.once_it_runs(code, assumed, self.follow, node, way, key, child, inner)
             return
@@ -227,6 +222,7 @@ class Survey:
                 self.pool.below.setdefault(key, []).append((use, assumed))
 
     def apply(self, node: Node | None, use: Use, assumed: bool) -> None:
+        """The object is used so. None stands for a value that is not known."""
         if node is None:
             anywhere.apply(self, use, assumed)
             return
@@ -240,6 +236,7 @@ class Survey:
                 self.once_it_runs(code, assumed, self.apply, node, inner)
 
     def once_it_runs(self, code: CodeType, assumed: bool, *task: Any) -> None:
+        """Do the task, with `assumed` as its last argument, when this code has started."""
         self._expected.add(id(code))
         if assumed or self._is_blind:
             self.started.setdefault(id(code), (code, 0))

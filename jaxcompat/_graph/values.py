@@ -132,7 +132,7 @@ MATCHERS = (Identity, NumpyContents, JaxContents)
 
 def expectation(leaf: Any) -> Any:
     """What to keep of a leaf: itself, if `same` can compare it, or else one of the matchers."""
-    cls = type(leaf)
+    cls: Any = type(leaf)
     if is_plain(leaf) or issubclass(cls, (type, ModuleType, BuiltinFunctionType, np.generic)):
         return leaf
     if issubclass(cls, Tracer):

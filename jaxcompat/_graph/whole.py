@@ -21,12 +21,7 @@ from jaxcompat._graph.children import (
     each_child,
     pairs,
 )
-from jaxcompat._graph.kinds import (
-    PLAIN,
-    Wrapper,
-    is_library_function,
-    package_of,
-)
+from jaxcompat._graph.kinds import PLAIN, Wrapper, is_library_function, package_of
 from jaxcompat._graph.nodes import Node, is_ordinary
 from jaxcompat._graph.uses import WHOLE
 
@@ -37,12 +32,14 @@ if TYPE_CHECKING:
 _CALLED_BY_NAME = {"__eq__", "__ne__", "__format__", "__repr__", "__str__"}
 _CALLED_TO_MAKE = {"__init__", "__new__", "__post_init__", "__setstate__", "tree_unflatten"}
 _NEVER_CALLED = {"__annotate__", "__annotate_func__", "__del__", "__init_subclass__", "__replace__"}
+_READ_BY_LIBRARIES = ("dtype", "keys", "shape")
 
 Bound = tuple[Node | None, ...]
 """The first arguments of a call, where they are known."""
 
 
 def use(survey: Survey, node: Node, assumed: bool) -> None:
+    """The object goes where we do not follow, so whatever needs no name may be done to it."""
     if node.applied > assumed:
         return
     node.applied, obj, cls = 1 + assumed, node.obj, survey.class_of(node)
@@ -72,14 +69,18 @@ def use(survey: Survey, node: Node, assumed: bool) -> None:
     elif type(obj) is ModuleType:
         if "__getattr__" in node.attributes:
             steps.take_attribute(survey, node, "__getattr__", WHOLE, assumed, is_probe=False)
-    elif not kind.is_users and callable(obj):  # It may have a cache, as `jax.jit` has.
+    elif not kind.is_users and callable(obj):  # A wrapper, such as `jax.jit` makes.
         steps.take_all_attributes(survey, node, assumed, with_members=False)
     elif kind.reads_itself or (kind.is_users and not all_leaves([obj])):
         steps.take_all_attributes(survey, node, assumed, with_members=False)
         survey.apply(cls, WHOLE, assumed)
-    for name in _special_methods(cls, making=False) if cls else ():
-        assert cls is not None
-        steps.take_member(survey, node, cls, ATTRIBUTE, name, cls.attributes[name], WHOLE, assumed)
+    if cls is not None:
+        for name in _special_methods(cls, making=False):
+            member = cls.attributes[name]
+            steps.take_member(survey, node, cls, ATTRIBUTE, name, member, WHOLE, assumed)
+    for name in _READ_BY_LIBRARIES:
+        if name in node.attributes or (cls is not None and name in cls.attributes):
+            steps.take_attribute(survey, node, name, WHOLE, assumed, is_probe=False)
 
 
 def list_items(survey: Survey, node: Node, assumed: bool) -> None:
@@ -103,7 +104,8 @@ def list_items(survey: Survey, node: Node, assumed: bool) -> None:
 
 
 def call(survey: Survey, node: Node, bound: Bound, assumed: bool) -> None:
-    obj, cls = node.obj, type(node.obj)
+    """The object may be called with these arguments. Find the user's function that would run."""
+    obj, cls, owner = node.obj, type(node.obj), survey.class_of(node)
     if not survey.is_new(node, bound, assumed):
         return
     if cls is MethodType:
@@ -114,6 +116,7 @@ def call(survey: Survey, node: Node, bound: Bound, assumed: bool) -> None:
     elif cls is FunctionType and not is_library_function(obj):
         survey.once_it_runs(obj.__code__, assumed, _run, survey, node, bound)
     elif cls is FunctionType or issubclass(cls, Wrapper):
+        # Our transforms hand a model on as it is. `pure`, which has a signature, moves it along.
         is_ours = cls is not FunctionType or _is_jaxcompats(obj)
         for way, key, child in each_child(node.held):
             if is_ours and key == "__wrapped__" and "__signature__" not in node.attributes:
@@ -122,9 +125,7 @@ def call(survey: Survey, node: Node, bound: Bound, assumed: bool) -> None:
             else:
                 survey.follow(node, way, key, child, WHOLE, assumed)
         _pass_on(survey, None, bound, assumed)
-    elif (owner := survey.class_of(node)) and type(
-        owner.attributes.get("__call__")
-    ) is FunctionType:
+    elif owner is not None and type(owner.attributes.get("__call__")) is FunctionType:
         method = survey.edge(owner, ATTRIBUTE, "__call__", owner.attributes["__call__"])
         _pass_on(survey, method, (node, *bound), assumed)
     else:
@@ -139,6 +140,7 @@ def _pass_on(survey: Survey, function: Node | None, bound: Bound, assumed: bool)
 
 
 def _run(survey: Survey, node: Node, bound: Bound, assumed: bool) -> None:
+    """The function runs: apply its code to its arguments, globals, closure and defaults."""
     function = node.obj
     code = node.code = function.__code__
     found = uses_in(code, function.__globals__)

@@ -25,6 +25,7 @@ S = TypeVar("S", bound="StateBase[Any]")
 class StateBase(Holder, Generic[T]):
     """A named cell that is compared by identity, and can be copied and pickled."""
 
+    _cell: Cell
     _is_random: ClassVar[bool] = False
 
     def __init__(self, value: T, *, name: str | None = None) -> None:

@@ -59,7 +59,7 @@ def _root_key(value: Any, roots: list[object]) -> Hashable:
     kind: Any = type(value)
     if kind.__hash__ is object.__hash__ or kind is MethodType:
         roots.append(value)
-        return kind
+        return kind, None
     number = hash(value)
     if kind_of(kind).is_unique and not isinstance(value, enum.Enum):
         return kind, value  # Only its own `==` can see what it holds.

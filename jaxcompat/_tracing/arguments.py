@@ -159,6 +159,7 @@ class Arguments:
             args = [None if i in self.statics else arg for i, arg in enumerate(args)]
             kwargs = {name: arg for name, arg in kwargs.items() if name not in self.statics}
         self.arity = len(args), tuple(sorted(kwargs))
+        self.tree: Any
         leaves, self.tree = tree_flatten((tuple(args), dict(kwargs)))
         avals = list(map(aval_or_none, leaves))
         self.objects = {i: leaves[i] for i, aval in enumerate(avals) if aval is None}

@@ -98,7 +98,7 @@ def _renamed(tables: tuple[Any, ...], names: Any) -> tuple[Any, ...]:
 
 
 class Program(Opaque):
-    """A jaxpr from (arguments, every state) to (outputs, every state), and whose states they are."""
+    """A jaxpr from (arguments, every state) to (outputs, every state), and whose those are."""
 
     cells: list[Cell]  # All of them, in the guard's order.
     before: dict[Cell, ValueType]  # Each cell that was touched, in order of first touch.

@@ -121,8 +121,9 @@ class ProgramCache(Opaque):
                 program.trace.distrust(f"it depends on {edit.path}, which it also changes")
             shelves[0].latest = history.latest = Record(call, program, settings, owners)
             kept = _keep(program, referents)
-        for shelf in shelves if kept is not None else ():
-            shelf.put_first(kept)  # type: ignore[arg-type]
+        if kept is not None:
+            for shelf in shelves:
+                shelf.put_first(kept)
         if program.new_models is not None and traced_for not in _MAY_RETURN_MODELS:
             raise returned_state(fun, program.new_models.label)
         note_use(program)

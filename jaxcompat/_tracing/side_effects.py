@@ -77,7 +77,7 @@ def first_edit(survey: Survey, edited: dict[Node, Children]) -> Edit | None:
                 _restore(node, via.key)
                 raise TraceContextError(
                     f"{via.path} was given a traced value, and is a plain attribute, which cannot "
-                    "carry one from call to call. Hold the value in a State, or in a local variable."
+                    "carry one from call to call. Hold the value in a State, or a local variable."
                 )
             if _is_in_a_model(via):
                 access.warn(

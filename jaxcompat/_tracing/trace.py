@@ -183,7 +183,8 @@ def _run(
     survey: Survey | None = None,
 ) -> tuple[Program, list[Cell]]:
     """The program without its guard, and the cells of the temporary States that it made."""
-    program, made = Program(Trace()), []
+    program = Program(Trace())
+    made: list[Cell] = []
     outer = tracing_frame()
 
     def noted_peek(cell: Cell) -> Any:

@@ -43,9 +43,15 @@ CASES = {
     "1 and True": ("m = Box(a=1)\nf = lambda x: x + (m.a is True)", "m.a = True"),
     "inside a tuple": ("m = Box(a=(1, (2,)))\nf = lambda x: x * m.a[1][0]", "m.a = (1, (3,))"),
     "slot": ("class S: __slots__ = 'a',\nm = S(); m.a = 1\nf = lambda x: x * m.a", "m.a = 2"),
-    "unset slot": ("class S: __slots__ = 'a',\nm = S()\nf = lambda x: x + hasattr(m, 'a')", "m.a = 2"),
+    "unset slot": (
+        "class S: __slots__ = 'a',\nm = S()\nf = lambda x: x + hasattr(m, 'a')",
+        "m.a = 2",
+    ),
     "absent": ("m = Box()\nf = lambda x: x * getattr(m, 'a', 1)", "m.a = 2"),
-    "absent in the class": ("m = Box()\nf = lambda x: x * getattr(through(m), 'a', 1)", "Box.a = 2"),
+    "absent in the class": (
+        "m = Box()\nf = lambda x: x * getattr(through(m), 'a', 1)",
+        "Box.a = 2",
+    ),
     "deleted": ("m = Box(a=2)\nf = lambda x: x * getattr(m, 'a', 1)", "del m.a"),
     "absent, and caught by a caller": (
         "m = Box()\ndef g(m): return m.a\ndef f(x):\n try: return x * g(m)\n except: return x",
@@ -75,7 +81,10 @@ CASES = {
         "Box.a = 1; Box.g = classmethod(lambda c: c.a)\nf = lambda x: x * Box.g()",
         "Box.a = 2",
     ),
-    "staticmethod": ("K = 1; Box.g = staticmethod(lambda: K); m = Box()\nf = lambda x: x * m.g()", "K = 2"),
+    "staticmethod": (
+        "K = 1; Box.g = staticmethod(lambda: K); m = Box()\nf = lambda x: x * m.g()",
+        "K = 2",
+    ),
     "cached_property": (
         "class C:\n @functools.cached_property\n def p(self): return self.a\n"
         "m = C(); m.a = 1\nf = lambda x: x * m.p",
@@ -97,7 +106,10 @@ CASES = {
         "m = P(b=1)\nf = lambda x: x * m.a",
         "m.b = 2",
     ),
-    "operator": ("Box.__rmul__ = lambda s, x: x * s.a; m = Box(a=1)\nf = lambda x: x + 2 * m", "m.a = 2"),
+    "operator": (
+        "Box.__rmul__ = lambda s, x: x * s.a; m = Box(a=1)\nf = lambda x: x + 2 * m",
+        "m.a = 2",
+    ),
     "with": (
         "Box.__enter__ = lambda s: s.a; Box.__exit__ = lambda *_: None; m = Box(a=1)\n"
         "def f(x):\n with m as a: return x * a",
@@ -107,7 +119,10 @@ CASES = {
         "C = dataclasses.make_dataclass('C', ['a']); m, n = C(1), C(1)\nf = lambda x: x + (m == n)",
         "m.a = 2",
     ),
-    "text": ("Box.__repr__ = lambda s: s.a; m = Box(a='a')\nf = lambda x: x * len(f'{m}')", "m.a = 'ab'"),
+    "text": (
+        "Box.__repr__ = lambda s: s.a; m = Box(a='a')\nf = lambda x: x * len(f'{m}')",
+        "m.a = 'ab'",
+    ),
     "identity": ("m, n = Box(), Box()\nf = lambda x: x + (m is n)", "n = m"),
     "identity of lists": ("m, n = [], []\nf = lambda x: x + (m is n)", "n = m"),
     "address": ("m = Box(); t = {id(m): 2}\nf = lambda x: x * t.get(id(m), 1)", "n, m = m, Box()"),
@@ -117,7 +132,10 @@ CASES = {
         "f = lambda x: x * sum([getattr(m, k, 0) for m in ms for k in 'ab'])",
         "ms[0].b = 2",
     ),
-    "name of a part": ("m = Box(p=Box(a=1))\ndef f(x, m=m, k='a'): return x * getattr(m.p, k)", "m.p.a = 2"),
+    "name of a part": (
+        "m = Box(p=Box(a=1))\ndef f(x, m=m, k='a'): return x * getattr(m.p, k)",
+        "m.p.a = 2",
+    ),
     "name behind a property": (
         "Box.q = property(lambda s: s.p); m = Box(p=Box(a=1))\n"
         "def f(x, m=m, k='a'): return x * getattr(m.q, k)",
@@ -135,8 +153,14 @@ CASES = {
         "f = lambda x: x * dataclasses.asdict(m)['a']['a']",
         "m.a.a = 2",
     ),
-    "copy": ("m = Box(a=[1])\nf = lambda x: x * sum(*vars(copy.deepcopy(m)).values())", "m.a[0] = 2"),
-    "match": ("m = Box(a=1)\ndef f(x):\n match m:\n  case Box(a=1): return x\n return -x", "m.a = 2"),
+    "copy": (
+        "m = Box(a=[1])\nf = lambda x: x * sum(*vars(copy.deepcopy(m)).values())",
+        "m.a[0] = 2",
+    ),
+    "match": (
+        "m = Box(a=1)\ndef f(x):\n match m:\n  case Box(a=1): return x\n return -x",
+        "m.a = 2",
+    ),
     "pytree": (
         "C = jc.util.register_dataclass(dataclasses.make_dataclass('C', ['a'])); m = C(1.0)\n"
         "f = lambda x: x * jax.tree_util.tree_leaves(m)[0]",
@@ -145,25 +169,46 @@ CASES = {
     "item": ("m = [1, 1]\nf = lambda x: x * m[-1]", "m.append(2)"),
     "length": ("m = [1]\nf = lambda x: x * len(m)", "m.append(1)"),
     "long list": ("m = [1] * 5000\nf = lambda x: x * sum(m)", "m[4321] = 2"),
-    "many objects": ("m = [Box(a=1) for _ in range(2500)]\nf = lambda x: x * sum(b.a for b in m)", "m[-1].a = 2"),
+    "many objects": (
+        "m = [Box(a=1) for _ in range(2500)]\nf = lambda x: x * sum(b.a for b in m)",
+        "m[-1].a = 2",
+    ),
     "order": ("m = dict(a=1, b=2)\nf = lambda x: x * [*m.values()][0]", "m['a'] = m.pop('a')"),
     "absent key": ("m = {}\nf = lambda x: x * m.get('a', 1)", "m['a'] = 2"),
     "key": ("k = Box(a=1); m = {k: 0}\nf = lambda x: x * [*m][0].a", "k.a = 2"),
-    "awkward key": ("m = {'\\'\"\\n{x}': 1}\nf = lambda x: x * sum(map(len, m)) * [*m.values()][0]", "m['a'] = 2"),
-    "awkward name": ("m = Box(**{'a b{\\'': [1]})\nf = lambda x: x * getattr(m, 'a b{\\'')[0]", "vars(m)['a b{\\''] = [2]"),
+    "awkward key": (
+        "m = {'\\'\"\\n{x}': 1}\nf = lambda x: x * sum(map(len, m)) * [*m.values()][0]",
+        "m['a'] = 2",
+    ),
+    "awkward name": (
+        "m = Box(**{'a b{\\'': [1]})\nf = lambda x: x * getattr(m, 'a b{\\'')[0]",
+        "vars(m)['a b{\\''] = [2]",
+    ),
     "set": ("m = {1}\nf = lambda x: x + (2 in m)", "m.add(2)"),
     "deque": ("m = collections.deque([1, 2])\nf = lambda x: x * m[0]", "m.rotate()"),
-    "OrderedDict": ("m = collections.OrderedDict({1: 0, 2: 0})\nf = lambda x: x * [*m][0]", "m.move_to_end(1)"),
+    "OrderedDict": (
+        "m = collections.OrderedDict({1: 0, 2: 0})\nf = lambda x: x * [*m][0]",
+        "m.move_to_end(1)",
+    ),
     "defaultdict": ("m = collections.defaultdict(int)\nf = lambda x: x + m['a']", "m['a'] = 2"),
     "UserDict": ("m = collections.UserDict(a=1)\nf = lambda x: x * m['a']", "m['a'] = 2"),
-    "ChainMap": ("d = {}; m = collections.ChainMap(d, {'a': 1})\nf = lambda x: x * m['a']", "d['a'] = 2"),
+    "ChainMap": (
+        "d = {}; m = collections.ChainMap(d, {'a': 1})\nf = lambda x: x * m['a']",
+        "d['a'] = 2",
+    ),
     "view": ("d = {'a': 1}; m = d.items()\nf = lambda x: x * dict(m)['a']", "d['a'] = 2"),
     "bound get": ("d = {'a': 1}; g = d.get\nf = lambda x: x * g('a')", "d['a'] = 2"),
-    "namedtuple": ("m = collections.namedtuple('N', 'a')([1])\nf = lambda x: x * m.a[0]", "m.a[0] = 2"),
+    "namedtuple": (
+        "m = collections.namedtuple('N', 'a')([1])\nf = lambda x: x * m.a[0]",
+        "m.a[0] = 2",
+    ),
     "bytearray": ("m = bytearray([1])\nf = lambda x: x * m[0]", "m[0] = 2"),
     "Namespace": ("m = argparse.Namespace(a=1)\nf = lambda x: x * through(m).a", "m.a = 2"),
     "enum": ("E = enum.Enum('E', 'A B'); m = Box(a=E.A)\nf = lambda x: x * m.a.value", "m.a = E.B"),
-    "dtype": ("m = Box(a=jnp.float32)\nf = lambda x: x + jnp.dtype(m.a).itemsize", "m.a = jnp.float16"),
+    "dtype": (
+        "m = Box(a=jnp.float32)\nf = lambda x: x + jnp.dtype(m.a).itemsize",
+        "m.a = jnp.float16",
+    ),
     "NumPy in place": ("m = np.ones(1000, 'f')\nf = lambda x: (x * m).sum()", "m[-1] = 9"),
     "large NumPy": ("m = np.ones(99_999, 'f')\nf = lambda x: (x * m)[0]", "m = 2 * m"),
     "large NumPy for None": ("m = np.ones(99_999, 'f')\nf = lambda x: x + (m is None)", "m = None"),
@@ -174,20 +219,44 @@ CASES = {
     "globals()": ("K = 1\nf = lambda x: x * globals()['K']", "K = 2"),
     "code": ("def g(): return 1\nf = lambda x: x * g()", "g.__code__ = (lambda: 2).__code__"),
     "default": ("def g(a=1): return a\nf = lambda x: x * g()", "g.__defaults__ = (2,)"),
-    "keyword default": ("def g(*, a=1): return a\nf = lambda x: x * g()", "g.__kwdefaults__['a'] = 2"),
+    "keyword default": (
+        "def g(*, a=1): return a\nf = lambda x: x * g()",
+        "g.__kwdefaults__['a'] = 2",
+    ),
     "function's attribute": ("def g(): pass\ng.a = 1\nf = lambda x: x * g.a", "g.a = 2"),
     "cell": (
-        "def make(a):\n def put(b):\n  nonlocal a; a = b\n return put, lambda x: (lambda: x * a)()\n"
+        "def make(a):\n"
+        " def put(b):\n  nonlocal a; a = b\n return put, lambda x: (lambda: x * a)()\n"
         "put, f = make(1)",
         "put(2)",
     ),
-    "partial": ("g = functools.partial(lambda a: a, a=1)\nf = lambda x: x * g()", "g.keywords['a'] = 2"),
+    "partial": (
+        "g = functools.partial(lambda a: a, a=1)\nf = lambda x: x * g()",
+        "g.keywords['a'] = 2",
+    ),
     "generator": ("m = Box(a=1)\ndef g(): yield m.a\nf = lambda x: x * next(g())", "m.a = 2"),
     "contextmanager": (
-        "K = 1\n@contextlib.contextmanager\ndef g(): yield K\ndef f(x):\n with g() as k: return x * k",
+        "K = 1\n"
+        "@contextlib.contextmanager\ndef g(): yield K\ndef f(x):\n with g() as k: return x * k",
         "K = 2",
     ),
-    "singledispatch": ("g = functools.singledispatch(lambda a: 1)\nf = lambda x: x * g(0)", "g.register(int, lambda a: 2)"),
+    "singledispatch": (
+        "g = functools.singledispatch(lambda a: 1)\nf = lambda x: x * g(0)",
+        "g.register(int, lambda a: 2)",
+    ),
+    "cached object": (
+        "g = functools.cache(lambda: Box(a=1))\nf = lambda x: x * g().a",
+        "g().a = 2",
+    ),
+    "cached dict": (
+        "g = functools.lru_cache(lambda k: {'a': 1})\nf = lambda x: x * g(5)['a']",
+        "g(5)['a'] = 2",
+    ),
+    "shape": (
+        "m = Box(shape=(1,), dtype=np.dtype('f'))\n"
+        "f = lambda x: x * np.size(np.empty(np.shape(m)))",
+        "m.shape = (2,)",
+    ),
     "temporary": (
         "class T:\n def __init__(self, m): self.m = m\n def g(self): return self.m.a\n"
         "m = Box(a=1)\nf = lambda x: x * T(m).g()",
@@ -198,11 +267,20 @@ CASES = {
         "def f(x):\n c.now = m\n try: return x * g()\n finally: c.now = None",
         "m.a = 2",
     ),
-    "stack": ("s, m = [], Box(a=1)\ndef f(x):\n s.append(m); y = x * s[-1].a; s.pop()\n return y", "m.a = 2"),
+    "stack": (
+        "s, m = [], Box(a=1)\ndef f(x):\n s.append(m); y = x * s[-1].a; s.pop()\n return y",
+        "m.a = 2",
+    ),
     "either": ("m, n = Box(a=1), Box(a=1)\nf = lambda x: x * (m if n else n).a", "m.a = 2"),
     "module": ("settings.a = 1\nf = lambda x: x * settings.a", "settings.a = 2"),
-    "import": ("settings.a = 1\ndef f(x):\n from settings import a\n return x * a", "settings.a = 2"),
-    "sys.modules": ("settings.a = 1\nf = lambda x: x * sys.modules['settings'].a", "settings.a = 2"),
+    "import": (
+        "settings.a = 1\ndef f(x):\n from settings import a\n return x * a",
+        "settings.a = 2",
+    ),
+    "sys.modules": (
+        "settings.a = 1\nf = lambda x: x * sys.modules['settings'].a",
+        "settings.a = 2",
+    ),
     "environment": ("f = lambda x: x * int(os.environ['GAIN'])", "os.environ['GAIN'] = '2'"),
     "context variable": ("v = contextvars.ContextVar('v')\nf = lambda x: x * v.get(1)", "v.set(2)"),
     "thread-local": ("m = threading.local()\nf = lambda x: x * getattr(m, 'a', 1)", "m.a = 2"),
@@ -213,16 +291,23 @@ CASES = {
         " with concurrent.futures.ThreadPoolExecutor() as pool: return x * pool.submit(g).result()",
         "K = 2",
     ),
-    "State's attribute": ("w = jc.State(3.0); w.on = True\nf = lambda x: x * w.value * w.on", "w.on = False"),
+    "State's attribute": (
+        "w = jc.State(3.0); w.on = True\nf = lambda x: x * w.value * w.on",
+        "w.on = False",
+    ),
     "State's name": ("w = jc.State(3.0, name='a')\nf = lambda x: x * len(w.name)", "w.name = 'ab'"),
-    "inside a StaticState": ("s = jc.StaticState(Box(a=1))\nf = lambda x: x * s.value.a", "s.value.a = 2"),
+    "inside a StaticState": (
+        "s = jc.StaticState(Box(a=1))\nf = lambda x: x * s.value.a",
+        "s.value.a = 2",
+    ),
     "method of a State's value": (
         "class N(collections.namedtuple('N', 'a')):\n def g(self): return self.a * K\n"
         "K = 1; s = jc.State(N(1.0))\nf = lambda x: x * s.value.g()",
         "K = 2",
     ),
     "states()": (
-        "m = Box(w=jc.State(1.0), part=Box())\nf = lambda x: x * sum(s.value for s in jc.states(m).values())",
+        "m = Box(w=jc.State(1.0), part=Box())\n"
+        "f = lambda x: x * sum(s.value for s in jc.states(m).values())",
         "m.part.v = jc.State(2.0)",
     ),
     "requires_grad": (
@@ -231,10 +316,11 @@ CASES = {
         "ws[1].requires_grad = False",
     ),
     "two States become one": (
-        "a, b = jc.State(1.0), jc.State(1.0)\ndef f(x):\n a.value = x; b.value = 2 * x\n return a.value",
+        "a, b = jc.State(1.0), jc.State(1.0)\n"
+        "def f(x):\n a.value = x; b.value = 2 * x\n return a.value",
         "b = a",
     ),
-}  # fmt: skip
+}
 
 
 @pytest.fixture

@@ -326,10 +326,14 @@ def test_a_value_that_keeps_changing_stays_right_with_one_warning_and_few_traces
     net = Net(training=False)
     f = jc.StatefulFunction(net)
     jaxprs = []
-    with pytest.warns(jc.RetraceWarning, match=r"Net\.config\.heat.*in a State") as caught:
+
+    def sweep():
         for net.config.heat in range(1, 2 * MOST_TRACES):
             assert f(float(net.config.heat)) == 2
             jaxprs.append(weakref.ref(f.make_jaxpr(1.0).jaxpr))
+
+    with pytest.warns(jc.RetraceWarning, match=r"Net\.config\.heat.*in a State") as caught:
+        sweep()
     gc.collect()
     assert (len(caught), caught[0].filename) == (1, __file__)
     assert sum(jaxpr() is not None for jaxpr in jaxprs) == MOST_TRACES

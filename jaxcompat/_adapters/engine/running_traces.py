@@ -162,7 +162,8 @@ def is_of_current_trace(x: object) -> bool:
     trace = x._trace  # type: ignore[attr-defined]
     if LINKED:
         return trace is _context.trace
-    return trace.main is _thread.trace_state.trace_stack.stack[-1]
+    thread: Any = _thread
+    return trace.main is thread.trace_state.trace_stack.stack[-1]
 
 
 _sunk = itertools.count(2)

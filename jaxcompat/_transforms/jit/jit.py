@@ -94,6 +94,8 @@ def _jitted(fun: Callable[..., Any], options: JitOptions) -> Any:
         # This is the whole cost of a warm call, so it is written out, with few calls.
         split, table, recent = routes.quick
         quiet = thread.quiet
+        roots: Any
+        candidates: Any
         try:
             if split is None:
                 key, roots, arrays, named = None, (), args, kwargs
