@@ -28,7 +28,8 @@ _PLAIN = "values = [one] * 50_000; f = jax.jit(lambda values: values[-1]); call 
 _MODELS = {
     "in a list": "states = [jc.State(one) for _ in range(50_000)]\n"
     "call = jc.jit(lambda: [state.value for state in states][-1])",
-    "one in each layer": "Layer = type('Layer', (), {}); layers = [Layer() for _ in range(50_000)]\n"
+    "one in each layer": "Layer = type('Layer', (), {})\n"
+    "layers = [Layer() for _ in range(50_000)]\n"
     "for layer in layers: layer.w = jc.State(one)\n"
     "call = jc.jit(lambda: [layer.w.value for layer in layers][-1])",
 }

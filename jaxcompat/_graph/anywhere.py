@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from jaxcompat._graph.survey import Survey
 
 _BY_NAME = (uses.GET, uses.PROBE, uses.SET, uses.INHERIT)
-_LOOK_UPS = (uses.INDEX, uses.LOOK_UP)
-_WRITES = ((uses.SET_ITEM, None), (uses.GET, "update"))
 _REFLECTIONS = (uses.VARS, uses.ANY, uses.CLASS)
 _MOST_USES = 8  # Of one attribute, that are told apart.
 
@@ -47,7 +45,7 @@ def apply(survey: Survey, use: Use, assumed: bool) -> None:
         return
     for step, then in use.steps.items():
         action, key = step
-        if action == uses.VARS and (entries := _entries_taken(then)) is not None:
+        if action == uses.VARS and (entries := then.keys_read) is not None:
             for name in entries:
                 take_name(survey, uses.PROBE, name, WHOLE, assumed)
         elif action in _BY_NAME and key is not None:
@@ -153,10 +151,3 @@ def use_library(survey: Survey, obj: Any, use: Use, assumed: bool) -> None:
         apply(survey, use, assumed)
     elif use.is_whole and (implied := reflection.implied_by(obj)) is not None:
         apply(survey, implied, assumed)
-
-
-def _entries_taken(use: Use) -> list[str] | None:
-    """The keys that are read from a `__dict__`. None if all of them may be."""
-    reads = [step for step in use.steps if step not in _WRITES]
-    is_narrow = all(action in _LOOK_UPS and type(key) is str for action, key in reads)
-    return [key for _, key in reads] if is_narrow and not (use.is_whole or use.aliases) else None

@@ -88,7 +88,11 @@ class _Reader:
         starred = bool(code.co_flags & 4) + bool(code.co_flags & 8)  # *args and **kwargs
         count = code.co_argcount + code.co_kwonlyargcount + starred
         self._unknown.aliases += variables[code.co_argcount : count]
+        self._watches: list[tuple[Watch, Use]] = []
         self._read_instructions()
+        for watch, use in self._watches:
+            if watch.action != uses.VARS or use.keys_read is None:
+                self.uses.watches.append(watch)
         for inner in code.co_consts:
             if isinstance(inner, CodeType):
                 self._link(inner, uses_in(inner, namespace))
@@ -185,9 +189,10 @@ class _Reader:
             self._put(_Place(self._module, (uses.GLOBAL, argument)))
         elif name in ("STORE_ATTR", "DELETE_ATTR"):
             self._unknown.step(uses.STORES, argument)
-            self._pop_use().step(uses.SET, argument)
+            path = _path(self._stack[-1], argument) if self._stack else ()
+            (holder := self._pop_use()).step(uses.SET, argument)
             if name == "STORE_ATTR":
-                self._pop_whole()
+                self._put(_Place(holder, (uses.GET, argument), path))
         elif name == "STORE_SUBSCR":
             key, container = self._pop_key(), self._pop_use()
             container.step(uses.SET_ITEM)
@@ -231,6 +236,9 @@ class _Reader:
                 self._pop_whole()
             self._as_text(self._pop_use())
             stack.append(self._anything)
+        elif name == "CONTAINS_OP" and stack[1:] and (key := _key(stack[-2])) is not COMPUTED:
+            self._pop_use().step(uses.HAS, key).is_seen = True
+            self._combine(1)
         elif name == "IS_OP" and stack[-1:] == [_Constant(None)]:
             stack.pop()
             self._pop_use().is_seen = True
@@ -320,9 +328,8 @@ class _Reader:
         is_steady = bool(path) and path[0] not in self._unsteady and set(path[1:]) <= {"__class__"}
         if not (path and (is_call or is_steady)):
             return action, None
-        self.uses.watches.append(
-            Watch(path[0], path[1:], action, key[0] if len(key) == 1 else None)
-        )
+        watch = Watch(path[0], path[1:], action, key[0] if len(key) == 1 else None)
+        self._watches.append((watch, self._use(value).step(action, WATCHED)))
         return action, WATCHED
 
     def _as_text(self, use: Use) -> None:

@@ -300,7 +300,9 @@ class Facts:
         """The attributes that it lacks, and that code may look for in it and go on without."""
         cls, survey = type(node.obj), self._survey
         is_open = uses.CATCHES in survey.facts or hasattr(cls, "__getattr__")
-        if cls is FunctionType or node.is_internal:
+        if node.is_internal and (cls is FunctionType or issubclass(cls, (type, ModuleType))):
+            return _NONE
+        if cls is FunctionType:
             is_open = False
         elif not kind_of(cls).is_users and (callable(node.obj) or kind_of(cls).parts):
             is_open = is_open and issubclass(cls, type)

@@ -35,7 +35,7 @@ _FUNCTIONS: dict[str, list[object]] = {
     uses.VARS: [vars, pickle.dumps],
     uses.CLASS: [type],
     uses.STORES: [setattr],
-    uses.CACHES: [jax.jit, jax.checkpoint, jax.eval_shape, jax.pmap, *_LOOPS],
+    uses.CACHES: [jax.jit, jax.checkpoint, jax.eval_shape, *_LOOPS],
     uses.ADDRESSES: [id],
 }
 _IMPLIED = {id(f): _use((action, None)) for action, each in _FUNCTIONS.items() for f in each}

@@ -36,7 +36,11 @@ _KEYED = {dict, collections.OrderedDict, collections.defaultdict, collections.Co
 
 def take(survey: Survey, node: Node, step: Step, use: Use, assumed: bool) -> None:
     action, key = step
-    if key is uses.WATCHED and survey.is_told and not assumed:
+    if action == uses.VARS and (names := use.keys_read) is not None:
+        for name in names:
+            take_attribute(survey, node, name, WHOLE, assumed, is_probe=True)
+        anywhere.apply(survey, use, assumed)
+    elif key is uses.WATCHED and survey.is_told and not assumed:
         survey.waiting.setdefault(uses.UNSEEN, []).append((take, survey, node, step, use, assumed))
         anywhere.apply(survey, use, assumed)
     elif action == uses.GLOBAL:

@@ -21,7 +21,7 @@ from typing import Any
 
 from jaxcompat._graph import anywhere, nodes, reflection, steps, uses, whole
 from jaxcompat._graph.bytecode import uses_in
-from jaxcompat._graph.children import ENTRY, ITEM, MISSING, is_namespace
+from jaxcompat._graph.children import ATTRIBUTE, ENTRY, ITEM, MISSING, is_namespace
 from jaxcompat._graph.kinds import PLAIN, is_leaf, kind_of
 from jaxcompat._graph.nodes import Node, is_internal
 from jaxcompat._graph.uses import SEEN, WHOLE, Step, Use
@@ -199,8 +199,9 @@ class Survey:
 
     def follow(self, node: Node, way: str, key: Any, child: Any, use: Use, assumed: bool) -> None:
         """The code reads this child of the object, and uses it so."""
-        is_read = use.is_whole or use.is_read
-        is_tally = type(child) in PLAIN or type(child) in steps.LOGS
+        is_read = use.is_read
+        # A log or a count of traces is a side effect. A model's `self.t += 1` is part of a result.
+        is_tally = type(child) in steps.LOGS or (type(child) in PLAIN and way != ATTRIBUTE)
         if not is_read and (is_tally or not use.is_counted):
             for code, inner in use.inner:
                 self.once_it_runs(code, assumed, self.follow, node, way, key, child, inner)

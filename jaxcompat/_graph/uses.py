@@ -14,6 +14,7 @@ INHERIT = "inherit"  # super().name
 SET = "set"  # x.name = ...
 INDEX = "index"  # x[key]
 LOOK_UP = "look up"  # x.get(key)
+HAS = "has"  # "key" in x
 SET_ITEM = "set item"  # x[...] = ...
 LENGTH = "length"  # len(x)
 CLASS = "class"  # type(x)
@@ -70,6 +71,14 @@ class Use:
     def is_read(self) -> bool:
         """Whether the code itself, and not only a nested function, depends on the value."""
         return bool(self.is_whole or self.is_seen or self.steps or self.aliases)
+
+    @property
+    def keys_read(self) -> list[str] | None:
+        """For a `__dict__`, the keys that are read. None if any of them may be."""
+        reads = [step for step in self.steps if step not in ((SET_ITEM, None), (GET, "update"))]
+        is_narrow = all(how in (HAS, INDEX, LOOK_UP) and type(key) is str for how, key in reads)
+        is_passed_on = self.is_whole or self.aliases
+        return [key for _, key in reads] if is_narrow and not is_passed_on else None
 
 
 class Uses(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
@@ -101,14 +102,16 @@ class ProgramCache(Opaque):
             own_key, referents = (id(shelves[0]), *map(id, owners)), [shelves[0], *owners]
             shelves.append(_entry(self._own_shelves, own_key, _Shelf, referents))
         kept, program = _find(shelves, fun, call, peek)
+        run = functools.partial(trace, fun, call, traced_for, peek, abstracted_axes)
         if program is not None and (edit := program.trace.bookkeeping) is not None:
-            again, _ = trace(fun, call, traced_for, peek, abstracted_axes)
+            # A package changed a counter or a cache of its own. See whether that matters.
+            again, _ = run()
             if again.trace.doubt is None and _do_the_same(program, again):
                 program.trace.bookkeeping = None
             else:
                 program.trace.expire()
-                kept, program, shelves[0].is_erratic = None, again, True
                 _refuse_repeats(fun, edit, traced_for)
+                kept, program, shelves[0].is_erratic = None, again, True
                 again.trace.is_reusable = False
         elif program is None:
             self._shelves.trim(MOST_KEYS)
@@ -116,7 +119,11 @@ class ProgramCache(Opaque):
             if explains_misses():
                 history.explain(shelves[0].latest, fun, call, traced_for, peek)
             history.mind_speed(shelves[0].latest, fun, call, owners)
-            program, referents = _settled_trace(fun, call, traced_for, peek, abstracted_axes)
+            program, referents = run()
+            if traced_for not in _ONE_RUN and (
+                edit := program.trace.edit or program.trace.bookkeeping
+            ):
+                program, referents = _settled(program, edit, run, fun, traced_for)
             if shelves[0].is_erratic and (edit := program.trace.bookkeeping) is not None:
                 program.trace.distrust(f"it depends on {edit.path}, which it also changes")
             shelves[0].latest = history.latest = Record(call, program, settings, owners)
@@ -167,16 +174,18 @@ def _find(
     return None, None
 
 
-def _settled_trace(
-    fun: Callable[..., Any], call: Arguments, traced_for: str, *options: Any
+def _settled(
+    first: Program,
+    edit: Edit,
+    run: Callable[[], tuple[Program, list[object]]],
+    fun: object,
+    traced_for: str,
 ) -> tuple[Program, list[object]]:
-    """A body that may run any number of times must do the same each time."""
-    first, referents = trace(fun, call, traced_for, *options)
-    edit = first.trace.edit or first.trace.bookkeeping
-    if edit is None or traced_for in _ONE_RUN:
-        return first, referents
-    # It may only have filled a cache, or added to a log. A second run tells.
-    second, referents = trace(fun, call, traced_for, *options)
+    """A body that may run any number of times must do the same each time.
+
+    It changed something that it reads, but may only have filled a cache. A second run tells.
+    """
+    second, referents = run()
     again, second.trace.bookkeeping = second.trace.edit, None
     if (again and again.is_rebinding) or not _do_the_same(first, second):
         _refuse_repeats(fun, again or edit, traced_for)

@@ -174,6 +174,8 @@ CASES = {
         "m[-1].a = 2",
     ),
     "order": ("m = dict(a=1, b=2)\nf = lambda x: x * [*m.values()][0]", "m['a'] = m.pop('a')"),
+    "in": ("m = {}\nf = lambda x: x + ('a' in m)", "m['a'] = 0"),
+    "in __dict__": ("m = Box()\nf = lambda x: x + ('a' in vars(m))", "m.a = 0"),
     "absent key": ("m = {}\nf = lambda x: x * m.get('a', 1)", "m['a'] = 2"),
     "key": ("k = Box(a=1); m = {k: 0}\nf = lambda x: x * [*m][0].a", "k.a = 2"),
     "awkward key": (
@@ -474,17 +476,20 @@ def test_a_profiler_and_a_debugger_go_on_working():
     def body(x):
         return model(x) * model.gain
 
+    def afterwards():
+        pass
+
     def debugger(frame, event, arg):
         seen.append(frame.f_code.co_name)
 
     f, profiler, previous = jc.jit(body), cProfile.Profile(), sys.gettrace()
     sys.settrace(debugger)
     try:
-        assert profiler.runcall(f, 1.0) == 2
+        assert profiler.runcall(lambda: (f(1.0), afterwards())) == (2, None)
         assert sys.gettrace() is debugger
     finally:
         sys.settrace(previous)
     assert "body" in seen
-    assert body.__code__ in [entry.code for entry in profiler.getstats()]
+    assert afterwards.__code__ in [entry.code for entry in profiler.getstats()]
     model.gain = 2.0
     assert f(1.0) == 4
