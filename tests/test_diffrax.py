@@ -1,6 +1,8 @@
 """A model as the vector field of a real solver, whose own `jit` and loops read its States."""
 
 import itertools
+import math
+import types
 
 import jax.numpy as jnp
 import pytest
@@ -35,3 +37,23 @@ def test_the_gradient_is_right_in_every_order_of_calls(order):
                 assert_close(solve(field), jnp.exp(w), 1e-4)
         else:
             assert_close(ways[way](), (jnp.exp(w), jnp.exp(w)), 1e-4)
+
+
+def test_a_frameworks_own_reflection_does_not_make_an_epoch_counter_count():
+    import diffrax
+
+    trainer, runs = types.SimpleNamespace(rate=1.0, epoch=0), []
+
+    def solve(trainer, y):
+        term = diffrax.ODETerm(lambda t, y, _: -rate_of(trainer) * y)
+        return diffrax.diffeqsolve(term, diffrax.Tsit5(), 0, 1, 0.1, y).ys[0]
+
+    rate_of = lambda trainer: trainer.rate
+    f = jc.jit(lambda trainer, y: (runs.append(None), solve(trainer, y))[1])
+    f(trainer, 1.0), f(trainer, 1.0)  # The first may fill the framework's caches.
+    settled = len(runs)
+    for trainer.epoch in range(1, 4):
+        assert f(trainer, 1.0) == pytest.approx(math.exp(-1), rel=1e-4)
+    assert len(runs) == settled
+    trainer.rate = 2.0
+    assert f(trainer, 1.0) == pytest.approx(math.exp(-2), rel=1e-4)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from jaxcompat._graph.survey import Survey
 
 _BY_NAME = (uses.GET, uses.PROBE, uses.SET, uses.INHERIT)
-_REFLECTIONS = (uses.VARS, uses.ANY, uses.CLASS)
+_REFLECTIONS = (uses.VARS, uses.ANY, uses.CLASS, uses.MATCH)
 _MOST_USES = 8  # Of one attribute, that are told apart.
 
 

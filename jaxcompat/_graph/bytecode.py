@@ -255,7 +255,8 @@ class _Reader:
             if not constants:
                 self._unknown.step(uses.IDENTIFIES if name == "IS_OP" else uses.COMPARES)
         elif name == "MATCH_CLASS":
-            self._unknown.step(uses.VARS).is_whole = True
+            if argument:
+                self._use([self._anything, *self._stack][-2:][0]).step(uses.MATCH)
             for attribute in constants[-1] if constants else ():
                 self._unknown.step(uses.PROBE, attribute).is_whole = True
         elif x.opcode in dis.hasname:
@@ -278,9 +279,7 @@ class _Reader:
             arguments.append(self._anything)
         elif callee.step == (uses.GET, "__getattribute__") and self._code.co_argcount:
             owner = first if count == 2 else self._variable(self._code.co_varnames[0])
-            step = self._reflect(owner, uses.ANY, arguments[-1], is_call=False)
-            is_told = len(path := _path(arguments[-1])) == 1 and path[0] not in self._unsteady
-            self._use(owner).step(*(step if is_told else (uses.ANY, None))).is_whole = True
+            self._use(owner).step(*self._raw_attribute(owner, arguments[-1])).is_whole = True
             arguments.append(first)
         elif action == uses.GLOBAL and name in self._builtins and type(first) is _Place:
             callee.use()  # It must stay the builtin.
@@ -294,6 +293,14 @@ class _Reader:
             self._use(value).is_whole = True
         self._stack[-count - 1 :] = [self._anything]
         return True
+
+    def _raw_attribute(self, owner: _Value, name: _Value) -> Step:
+        """The step of `object.__getattribute__(owner, name)`, a call that we are not told of."""
+        if type(key := _key(name)) is str:
+            return uses.GET, key
+        if len(path := _path(name)) == 1 and path[0] not in self._unsteady:
+            return self._reflect(owner, uses.ANY, name, is_call=False)
+        return uses.ANY, None
 
     def _look_into(self, builtin: str, value: _Place, *others: _Value) -> None:
         use, key = value.use(), _key(others[0]) if others else None

@@ -9,7 +9,17 @@ from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from jaxcompat._graph import nodes, uses
-from jaxcompat._graph.children import ATTRIBUTE, CELL, ENTRY, ITEM, KEY, MISSING, PART, TARGET
+from jaxcompat._graph.children import (
+    ATTRIBUTE,
+    CELL,
+    ENTRY,
+    ITEM,
+    KEY,
+    MISSING,
+    PART,
+    TARGET,
+    instance_dict,
+)
 from jaxcompat._graph.kinds import PLAIN, is_installed, is_library_class, kind_of
 from jaxcompat._graph.nodes import Node, Via
 from jaxcompat._graph.survey import Survey
@@ -157,10 +167,8 @@ class Facts:
         self.names += [name] * (len(items) - 1)
         self.nodes += items[1:]
         for place, item in enumerate(items[1:]):
-            self._variables[item], item.via = (
-                first + place,
-                Via(of, ITEM, place + 1) if of else None,
-            )
+            self._variables[item] = first + place
+            item.via = Via(of, ITEM, place + 1) if of else None
             self._identify(item, first + place, OTHER_VARIABLE_TYPE)
         return True
 
@@ -185,7 +193,8 @@ class Facts:
             return OTHER_REFERENT, Identity(node.obj)
         if not node.kind.is_users:
             return OTHER_TYPE, cls
-        known = self._variables.get(self._survey.nodes.get(id(cls)))  # type: ignore[arg-type]
+        owner = self._survey.nodes.get(id(cls))
+        known = self._variables.get(owner) if owner else None
         return (NEVER, None) if known is None else (OTHER_VARIABLE_TYPE, known)
 
     def _identify(self, node: Node, variable: int, test: str) -> None:
@@ -229,6 +238,7 @@ class Facts:
             self._describe_search(node, variable)
 
     def _is_implied(self, function: Node, space: Node) -> bool:
+        """Whether there is no need to look at this function's globals."""
         if not (space.edges or space.absent):
             return True
         is_fixed = self._is_pinned(function) or self._variables[function] == FUNCTION
@@ -288,6 +298,8 @@ class Facts:
         elif kind_of(cls).slots or cls.__dictoffset__ or node.attributes or kind_of(cls).is_unique:
             own = "of_object({n}, '__dict__')" if _intercepts(cls) else "{n}.__dict__"
             own = own if cls.__dictoffset__ and not kind_of(cls).slots else "attributes({n})"
+            if callable(node.obj) and not node.kind.is_users:  # It has more than we list.
+                absent = node.absent = absent.difference(instance_dict(node.obj))
             node.shadowed = node.shadowed | absent if node.shadowed else absent
             if node.has_vars:
                 self._test(variable, f"[*{own}]", UNEQUAL, [*node.attributes], "__dict__")

@@ -51,6 +51,9 @@ def take(survey: Survey, node: Node, step: Step, use: Use, assumed: bool) -> Non
         _set_attribute(survey, node, key, assumed)
     elif action == uses.INHERIT:
         _take_inherited(survey, node, key, assumed)
+    elif action == uses.MATCH:
+        for name in node.attributes.get("__match_args__", ()):
+            anywhere.take_name(survey, uses.PROBE, name, WHOLE, assumed)
     elif action == uses.CLASS:
         survey.apply(survey.class_of(node), use, assumed)
         survey.apply(survey.class_of(node), WHOLE, assumed)

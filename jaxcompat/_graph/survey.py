@@ -174,8 +174,9 @@ class Survey:
         return node
 
     def constant(self, obj: object) -> Node | None:
+        """The function has this very object, even if some path leads to it too."""
         if (node := self.node(obj)) is not None:
-            self.constants[id(obj)] = node
+            self.constants[id(obj)], node.is_pinned = node, True
         return node
 
     def class_of(self, node: Node) -> Node | None:

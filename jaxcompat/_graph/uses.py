@@ -20,6 +20,7 @@ LENGTH = "length"  # len(x)
 CLASS = "class"  # type(x)
 VARS = "vars"  # vars(x)
 ANY = "any"  # getattr(x, name), with a name that is computed
+MATCH = "match"  # case x(a, b)
 SEARCH = "search"  # states(x)
 UNSEEN = "unseen"  # A CLASS, VARS or ANY of an object that we could not be told.
 GLOBAL = "global"

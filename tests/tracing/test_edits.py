@@ -161,6 +161,16 @@ CASES = {
         "m = Box(a=1)\ndef f(x):\n match m:\n  case Box(a=1): return x\n return -x",
         "m.a = 2",
     ),
+    "match by position": (
+        "Box.__match_args__ = 'a',; m = Box(a=1)\n"
+        "def f(x):\n match m:\n  case Box(1): return x\n return -x",
+        "m.a = 2",
+    ),
+    "attribute of a transformed function": (
+        "m = Box(a=1); g = jc.jit(lambda x: x * m.a); h = jax.jit(through)\n"
+        "f = lambda x: h(g(x)) * hasattr(through(g), 'lower') * len(getattr(h, '__module__', ''))",
+        "m.a = 2",
+    ),
     "pytree": (
         "C = jc.util.register_dataclass(dataclasses.make_dataclass('C', ['a'])); m = C(1.0)\n"
         "f = lambda x: x * jax.tree_util.tree_leaves(m)[0]",

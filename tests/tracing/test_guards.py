@@ -259,6 +259,16 @@ def test_an_edit_to_one_models_array_does_not_reach_its_twin():
     assert f(other, 1.0).tolist() == [2, 3]
 
 
+def test_a_model_in_a_pytrees_static_part_is_not_taken_for_an_argument():
+    @jax.tree_util.register_static
+    @dataclasses.dataclass(frozen=True)
+    class Target:
+        model: Scale
+
+    f, one, other = jc.jit(lambda model, target: model(target.model(1.0))), Scale(2), Scale(3)
+    assert [f(model, Target(one)) for model in (one, other, one)] == [4, 6, 4]
+
+
 def test_branches_that_share_states_for_one_model_need_not_for_the_next():
     def bump(pair):
         pair.a.value += 1
