@@ -37,7 +37,7 @@ def main(names: list[str]) -> None:
     for name in names or GROUPS:
         for figure in GROUPS[name].run():
             figures.append(figure._asdict())
-            print(f"{figure.case:52}{figure.contender:32}{page.cell(figures[-1])}", flush=True)
+            print(f"{figure.case:72}{figure.contender:32}{page.cell(figures[-1])}", flush=True)
     record(figures)
     page.write()
 

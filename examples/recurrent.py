@@ -18,7 +18,7 @@ class Param(jc.State):
 class Network:
     def __init__(self, rng, width):
         self.rng = rng
-        self.training = jc.StaticState(True)
+        self.training = True
         self.w_in = Param(jax.random.normal(rng.split_key(), (width,)))
         self.w_hidden = Param(0.9 * jnp.eye(width))
         self.w_out = Param(jnp.zeros(width))
@@ -27,13 +27,13 @@ class Network:
 
     def normalise(self, x):
         stats = self.stats.value
-        if self.training.value:
+        if self.training:
             stats["mean"] += 0.02 * (x.mean() - stats["mean"])
             stats["variance"] += 0.02 * (x.var() - stats["variance"])
         return (x - stats["mean"]) / jnp.sqrt(stats["variance"])
 
     def dropout(self, x, rate=0.1):
-        if not self.training.value:
+        if not self.training:
             return x
         return x * jax.random.bernoulli(self.rng.split_key(), 1 - rate, x.shape) / (1 - rate)
 
@@ -79,7 +79,7 @@ def main(steps=500, length=32, width=32, batch=64):
         bar = jc.ProgressBar(count=10, desc="loss {y:.3f}")
         losses = jc.for_loop(train_step, length=steps, pbar=bar)
 
-        network.training.value = False
+        network.training = False
         sequences, up = sample(rng, length, 512)
         predict = jc.jit(network)
         first, second = predict(sequences), predict(sequences)

@@ -8,7 +8,7 @@ stack counts as used whole. So a later Python can cost precision, and not correc
 from __future__ import annotations
 
 import dis
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -64,9 +64,10 @@ _OLD_SPELLINGS: dict[str, list[tuple[str, Any]]] = {  # Python 3.10's.
 _known: Callable[[CodeType], dict[frozenset[str], Uses]] = remembered(lambda code: {})
 
 
-def uses_in(code: CodeType, namespace: Mapping[str, object]) -> Uses:
+def uses_in(code: CodeType, namespace: dict[str, Any]) -> Uses:
     """`namespace` is the function's globals, which may hide a builtin."""
-    builtins = _BUILTINS.difference(filter(namespace.__contains__, _BUILTINS))
+    hides_none = namespace.keys().isdisjoint(_BUILTINS)
+    builtins = _BUILTINS if hides_none else _BUILTINS.difference(namespace)
     known = _known(code)
     if builtins not in known:
         known[builtins] = _Reader(code, namespace, builtins).uses
@@ -74,7 +75,7 @@ def uses_in(code: CodeType, namespace: Mapping[str, object]) -> Uses:
 
 
 class _Reader:
-    def __init__(self, code: CodeType, namespace: Mapping[str, object], builtins: frozenset[str]):
+    def __init__(self, code: CodeType, namespace: dict[str, Any], builtins: frozenset[str]):
         self._code, self._builtins = code, builtins
         self._stack: list[_Value] = []
         self._is_raising, self._package = False, str(namespace.get("__package__"))

@@ -106,7 +106,8 @@ def is_library(module: str | None) -> bool:
     """Whether the module of this name is part of JAX, NumPy, jaxcompat or Python itself."""
     package = package_of(module)
     if package not in sys.stdlib_module_names:
-        return package in _NUMERICAL or package == "jaxcompat"
+        is_generated = package.startswith("namedtuple_")  # The constructor of one.
+        return package in _NUMERICAL or package == "jaxcompat" or is_generated
     file = getattr(sys.modules.get(package), "__file__", None) or ""
     return not file.endswith(".py") or file.startswith(_STANDARD_FOLDER)  # Not a user's `code.py`.
 

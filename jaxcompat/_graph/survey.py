@@ -146,7 +146,8 @@ class Survey:
     def _include_stray(self, code: CodeType, namespace: int) -> None:
         """No path leads to this code. JAX may have called it, as it does a pytree's `flatten`."""
         node = self.nodes.get(namespace)
-        if node is None and "-packages" not in code.co_filename:  # Those are tools, like a logger.
+        # What is installed may be a tool that merely ran meanwhile, such as a logger.
+        if node is None and namespace and "-packages" not in code.co_filename:
             spaces = (vars(x) for x in list(sys.modules.values()) if type(x) is ModuleType)
             node = self.constant(next((x for x in spaces if id(x) == namespace), None))
         if node is not None:
