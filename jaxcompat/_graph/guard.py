@@ -125,10 +125,8 @@ class Guard(Opaque):
         self, head: str, start: int, name: Callable[[int], str], end: list[str]
     ) -> Callable[..., Any]:
         """Each fact takes two lines, which is how a failure is traced back to it."""
-        constants, lines = (
-            {**_HELPERS, "START": start, "LAST": [None], "OBSERVED": self._observed},
-            [f"def check({head}):"],
-        )
+        constants = {**_HELPERS, "START": start, "LAST": [None], "OBSERVED": self._observed}
+        lines = [f"def check({head}):"]
         for i, fact in enumerate(self._facts[start : start + _MOST_FACTS]):
             expected = fact.expected
             constants[f"k{i}"] = expected.get if type(expected) is Identity else expected

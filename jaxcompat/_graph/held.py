@@ -78,8 +78,11 @@ def pin_what_is_known_by_identity(survey: Survey) -> None:
     by_address = uses.ADDRESSES in survey.facts and any(map(_holds_addresses, nodes))
     if by_address or any(_may_be_cached(node, survey) for node in nodes if node.is_whole):
         for node in nodes:
-            is_instance = node.kind.is_users or (node.container is None and not node.kind.parts)
-            node.is_pinned |= is_instance and (node.is_whole or not by_address)
+            if node.is_whole and type(node.obj) is MethodType:
+                node = survey.nodes.get(id(node.obj.__self__), node)
+            elif not node.is_whole:
+                continue
+            node.is_pinned |= node.kind.is_users or not (node.kind.container or node.kind.parts)
 
 
 def _holds_addresses(node: Node) -> bool:

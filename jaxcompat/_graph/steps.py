@@ -51,6 +51,8 @@ def take(survey: Survey, node: Node, step: Step, use: Use, assumed: bool) -> Non
         _set_attribute(survey, node, key, assumed)
     elif action == uses.INHERIT:
         _take_inherited(survey, node, key, assumed)
+    elif action == uses.SEARCH:
+        take_states(survey, node.obj)
     elif action == uses.MATCH:
         for name in node.attributes.get("__match_args__", ()):
             anywhere.take_name(survey, uses.PROBE, name, WHOLE, assumed)
@@ -214,21 +216,22 @@ def take_all_attributes(survey: Survey, node: Node, assumed: bool, *, with_membe
 
 
 def take_states(survey: Survey, obj: object) -> None:
-    """The trace depends on which States are inside this object."""
-    if survey.node(obj) is None or not survey.is_new(uses.SEARCH, id(obj)):
-        return
+    """The trace depends on which States are inside this object, unless it made them itself."""
     holders = holders_of_states(obj)
-    for holder in holders.values():
-        if (node := survey.node(holder)) is not None:
-            places = [(w, k, x) for w, k, x in each_child(node.held) if id(x) in holders]
-            node.searched = [place_of(way, key) for way, key, _ in places]
-            for way, key, child in places:
-                if way == KEY or (way == ENTRY and place_of(way, key)[1] is None):
-                    whole.list_items(survey, node, False)
-                else:
-                    survey.follow(node, way, key, child, SEEN, False)
-            if node.is_state:
-                whole.use(survey, node, False)
+    found = [survey.nodes[key] for key in holders if key in survey.nodes]
+    for node in found:
+        if node.searched is not None:
+            continue
+        places = [(way, key, x) for way, key, x in each_child(node.held) if id(x) in holders]
+        node.searched = [place_of(way, key) for way, key, _ in places]
+        for way, key, child in places:
+            if way == KEY or (way == ENTRY and place_of(way, key)[1] is None):
+                whole.list_items(survey, node, False)
+            else:
+                survey.follow(node, way, key, child, SEEN, False)
+            found += filter(None, [survey.node(child)])
+        if node.is_state:
+            whole.use(survey, node, False)
 
 
 def _members(space: dict[str, Any]) -> list[str]:

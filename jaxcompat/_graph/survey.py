@@ -109,17 +109,17 @@ class Survey:
 
     def observe(self, obj: object, step: Step) -> None:
         """The trace has taken this step from this object."""
-        if step[0] == uses.SEARCH:
-            steps.take_states(self, obj)
-        elif step[0] == uses.UNSEEN:
+        if step[0] == uses.UNSEEN:
             self.is_told = False
             self.work += self.waiting.pop(uses.UNSEEN, ())
         elif node := self.nodes.get(id(obj)):
             self._take_observed(node, step)
         elif type(obj) not in PLAIN:
             self._early.setdefault(id(obj), set()).add(step)  # We may come to it yet.
-            # An object that the trace made matters only by its class.
-            if (cls := self._class_in_use(obj)) and (cls.obj is obj or step[0] != uses.CLASS):
+            # An object that the trace made matters only by its class, or by what it holds.
+            if step[0] == uses.SEARCH:
+                steps.take_states(self, obj)
+            elif (cls := self._class_in_use(obj)) and (cls.obj is obj or step[0] != uses.CLASS):
                 self._take_observed(cls, step)
         self._drain()
 

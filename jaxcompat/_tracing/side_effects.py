@@ -10,6 +10,8 @@ from jaxcompat._adapters.core.types import Tracer
 from jaxcompat._errors import TraceContextError
 from jaxcompat._graph.children import (
     ATTRIBUTE,
+    ENTRY,
+    ITEM,
     MISSING,
     Children,
     children,
@@ -21,6 +23,8 @@ from jaxcompat._graph.nodes import Node, Via
 from jaxcompat._graph.search import walk
 from jaxcompat._graph.survey import Survey
 from jaxcompat._state import access
+
+_ITEMS = (ITEM, ENTRY)
 
 
 class Edit(NamedTuple):
@@ -87,9 +91,6 @@ def first_edit(survey: Survey, edited: dict[Node, Children]) -> Edit | None:
                 )
                 break
     return max(edits, key=lambda edit: edit.is_rebinding, default=None)
-
-
-_ITEMS = ("item", "entry")
 
 
 def _new_tracers(survey: Survey, node: Node, now: Children) -> Iterator[Via]:

@@ -127,10 +127,8 @@ def _include_python(program: Program, survey: Survey, tracer: RuleTracer, can_li
     """Callbacks run later, on the objects that they hold. So do rules, which also read values."""
     result, (rules, callbacks) = program.trace, python_in(program.jaxpr)
     known = set(map(id, result.rules))  # The traces inside this one have seen to these.
-    result.rules, result.callbacks = (
-        _once(result.rules + rules),
-        _once(result.callbacks + callbacks),
-    )
+    result.rules = _once(result.rules + rules)
+    result.callbacks = _once(result.callbacks + callbacks)
     if result.callbacks:
         pin_what_is_held(survey, result.callbacks)
     if not (result.rules and (held := pin_what_is_held(survey, result.rules))):

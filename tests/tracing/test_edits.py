@@ -457,7 +457,7 @@ def test_a_static_argument_that_is_edited_is_followed():
 
 class Gain:
     def __init__(self, gain):
-        self.gain = gain
+        self.gain, self.step = gain, self.__call__
 
     def __call__(self, x, _=None):
         return self.gain * x, None
@@ -469,8 +469,9 @@ class Gain:
         lambda model, f=functools.cache(lambda model: model.gain): f(model) * X,
         lambda model, f=jax.jit(Gain.__call__, static_argnums=0): f(model, X)[0],
         lambda model: jax.lax.scan(model, X, None, 1)[0],
+        lambda model: jax.lax.scan(model.step, X, None, 1)[0],
     ],
-    ids=["functools", "jax.jit", "lax.scan"],
+    ids=["functools", "jax.jit", "lax.scan", "a kept method"],
 )
 def test_a_model_whose_code_another_cache_skips_is_not_taken_for_the_next(use):
     f, models = jc.jit(use), [Gain(2), Gain(3)]

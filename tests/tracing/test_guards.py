@@ -430,6 +430,21 @@ def test_a_warm_call_does_not_walk_a_static_argument():
     assert cost(5000) < cost(5) + 5
 
 
+def test_a_nested_function_may_gather_the_states_of_a_temporary_and_an_outer_model():
+    model = Scale(2)
+
+    def inner(x):
+        temporary = Scale(1)
+        temporary.given = x
+        return sum(state.value for state in jc.states([temporary, model]).values())
+
+    f = jc.jit(lambda x: jc.jit(inner)(x))
+    with jax.checking_leaks():
+        assert f(1.0) == 3
+    model.extra = Scale(4)
+    assert f(1.0) == 7
+
+
 def test_states_finds_all_that_a_trace_does():
     head, captured, key = Scale(2), Scale(3), Scale(5)
     model = Scale(7)
