@@ -12,7 +12,6 @@ from jaxcompat._errors import (
     CheckError,
     JaxCompatError,
     RetraceWarning,
-    StaleStateWarning,
     TraceContextError,
     UnsupportedFeatureError,
 )
@@ -67,7 +66,6 @@ __all__ = [
     "RandomState",
     "RetraceWarning",
     "Staged",
-    "StaleStateWarning",
     "State",
     "StatefulFunction",
     "StaticState",

@@ -49,19 +49,11 @@ class InvalidValueError(JaxCompatError, ValueError):
 
 
 class StateOverflowError(JaxCompatError, OverflowError):
-    """A State holds a Python integer that JAX's integers cannot."""
-
-
-class StaleStateWarning(UserWarning):
-    """A value is frozen, or shared, where plain Python would see it change.
-
-    The commonest cause is a State that is read under a bare `jax.jit` or `lax` loop. The program
-    may still be right, so this is no error. The message names the value and the cure.
-    """
+    """A State holds an integer that JAX's integers cannot."""
 
 
 class RetraceWarning(UserWarning):
-    """A function is traced again and again, which is slow. Its results are right.
+    """A function is traced or compiled again and again, which is slow. Its results are right.
 
     The commonest cause is a plain value that changes at each call, such as a learning rate. The
     message names the value and the cure. It is given once for each function and value.

@@ -33,8 +33,7 @@ def test_the_gradient_is_right_in_every_order_of_calls(order):
     for step, way in enumerate([*order, "jit", "grad"], 1):
         w = model.w.value = jnp.float32(step / 4)
         if way == "eager":
-            with pytest.warns(jc.StaleStateWarning, match="'w'"):
-                assert_close(solve(field), jnp.exp(w), 1e-4)
+            assert_close(solve(field), jnp.exp(w), 1e-4)
         else:
             assert_close(ways[way](), (jnp.exp(w), jnp.exp(w)), 1e-4)
 

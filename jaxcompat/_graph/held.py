@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Sequence
-from types import FunctionType, MethodType
+from collections.abc import Iterable, Iterator, Sequence
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from jaxcompat._graph import uses
-from jaxcompat._graph.children import ATTRIBUTE, is_namespace, is_users_function
-from jaxcompat._graph.kinds import Wrapper, is_leaf, kind_of
+from jaxcompat._graph.children import (
+    ATTRIBUTE,
+    Children,
+    attributes,
+    is_namespace,
+    is_users_function,
+)
+from jaxcompat._graph.kinds import Wrapper, is_installed, is_leaf, kind_of, remembered
 from jaxcompat._graph.nodes import CLASS, Node
-from jaxcompat._graph.search import find_states, is_data, walk
+from jaxcompat._graph.search import Path, find_states, is_data, is_outside_models, walk
 from jaxcompat._graph.survey import Survey, TooMuchCode
 
 _MOST_CODE = 40  # Functions that may be assumed to run.
+_MOST_ITEMS = 1000
 
 
 def states_in_reach(roots: Sequence[object]) -> list[Any]:
@@ -27,6 +34,43 @@ def states_in_reach(roots: Sequence[object]) -> list[Any]:
         return found + [node.obj for node in survey.nodes.values() if node.is_state]
 
 
+def walk_in_reach(roots: Iterable[object]) -> Iterator[tuple[Path, Any, Children]]:
+    """`walk`, and then the same for the globals that a user's functions and methods name."""
+    seen: dict[int, object] = {}
+    named: dict[str, Any] = {}
+
+    def stop(obj: Any) -> bool:
+        return id(obj) in seen or (is_outside_models(obj) and not _is_short_data(obj))
+
+    todo: list[tuple[Path, object]] = [((), root) for root in roots]
+    for start, root in todo:
+        for path, obj, held in walk([root], stop, start):
+            seen[id(obj)] = obj
+            yield path, obj, held
+            functions = [obj]
+            if kind_of(cls := type(obj)).is_users and id(cls) not in seen:
+                seen[id(cls)] = cls
+                functions += attributes(cls).values()
+            for function in filter(is_users_function, functions):
+                space = function.__globals__
+                if not is_installed(space.get("__name__")):
+                    for name in _names_in(function.__code__):
+                        if name in space and named.get(name) is not space:
+                            named[name] = space
+                            todo.append((((), name), space[name]))
+
+
+def _is_short_data(obj: Any) -> bool:
+    """A list of arrays holds no State, but may hold a tracer. A data set is passed over."""
+    return type(obj) in (list, tuple, dict) and len(obj) <= _MOST_ITEMS
+
+
+@remembered
+def _names_in(code: CodeType) -> list[str]:
+    inner = [name for x in code.co_consts if type(x) is CodeType for name in _names_in(x)]
+    return [*code.co_names, *inner]
+
+
 def may_read_state(functions: Sequence[object]) -> bool:
     with Survey(_MOST_CODE) as survey:
         try:
@@ -36,6 +80,11 @@ def may_read_state(functions: Sequence[object]) -> bool:
         names = {name for code, _ in survey.started.values() for name in code.co_names}
         is_read = not names.isdisjoint({"get_values", "split_key", "value"})
         return is_read and any(node.is_state for node in survey.nodes.values())
+
+
+def holds_users_code(functions: Sequence[object]) -> bool:
+    found = walk(functions, lambda obj: is_leaf(obj) or is_namespace(obj))
+    return any(is_users_function(obj) or kind_of(type(obj)).is_users for _, obj, _ in found)
 
 
 def reach_little_code(functions: Sequence[object]) -> bool:

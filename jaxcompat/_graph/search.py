@@ -59,11 +59,11 @@ def is_outside_models(obj: Any) -> bool:
 
 
 def walk(
-    roots: Iterable[object], stop: Callable[[Any], bool] = is_outside_models
+    roots: Iterable[object], stop: Callable[[Any], bool] = is_outside_models, start: Path = ()
 ) -> Iterator[tuple[Path, Any, Children]]:
     """Each object once, depth first, with the first path that leads to it and its children."""
     seen: dict[int, object] = {}  # Holding the objects keeps their ids from being used again.
-    stack: list[tuple[Path, Any]] = [((), root) for root in roots][::-1]
+    stack: list[tuple[Path, Any]] = [(start, root) for root in roots][::-1]
     # These come last, so that a State keeps its direct path if it has one.
     indirect: collections.deque[tuple[Path, Any]] = collections.deque()
     while stack or indirect:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import warnings
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -12,25 +11,24 @@ import numpy as np
 from jax.tree_util import treedef_is_leaf
 
 from jaxcompat._adapters.engine.avals import aval_or_none
-from jaxcompat._adapters.engine.callers import in_callback
+from jaxcompat._adapters.engine.callers import in_batching_rule_of_jaxpr, in_callback
 from jaxcompat._adapters.engine.running_traces import current_trace, is_tracing, staging_trace
-from jaxcompat._errors import StaleStateWarning, TraceContextError
-from jaxcompat._state import salt
-from jaxcompat._state.arrays import as_array, flatten_value, holds_tracer
-from jaxcompat._state.cell import UNSET, Cell, user_frame
-from jaxcompat._state.frames import Frame, Level, Loan, Pending, Slot, lost_write, thread
+from jaxcompat._errors import TraceContextError
+from jaxcompat._state import frozen, salt
+from jaxcompat._state.arrays import as_array, flatten_value, holds_tracer, is_wide, leaf_avals
+from jaxcompat._state.cell import UNSET, Cell
+from jaxcompat._state.frames import Level, Loan, Pending, Slot, lost_write, thread
+from jaxcompat._state.in_place import Step
 
 
 class Flight:
     """One run of a compiled program."""
 
-    def __init__(self, touched: Container[Cell], written: Container[Cell]) -> None:
+    def __init__(self, touched: Container[Cell], written: Container[Cell], inputs: Any) -> None:
         self.touched, self.written = touched, written
+        self.inputs = inputs  # Its jaxprs, and its arguments.
+        self.must_fail = False  # Whether a check has failed, and let the program run on.
         self.errors: list[Exception] = []  # What callbacks raised meanwhile.
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, StaleStateWarning, stacklevel=user_frame()[1])
 
 
 def adopt(cell: Cell, value: Any) -> None:
@@ -46,6 +44,7 @@ in_flight: list[Flight] = []
 
 def read(cell: Cell) -> Any:
     if thread.quiet and not in_flight and not is_tracing() and (value := cell.value) is not UNSET:
+        cell.is_unseen = False
         return value
     level, trace = thread.top, current_trace()
     if level.loans:
@@ -67,17 +66,23 @@ def check_writable(cells: Sequence[Cell]) -> None:
     level, trace = thread.top, current_trace()
     if level.loans:
         _settle(level, trace)
+    is_in_rule = bool(cells) and level.is_in_rule()
     for cell in cells:
-        if not level.is_home(cell, trace):
+        if not level.is_home(cell, trace) or (is_in_rule and not level.is_temporary(cell)):
             raise lost_write(cell)
 
 
-def write(cells: Sequence[Cell], values: Sequence[Any], split: Container[Cell] = ()) -> None:
+def write(
+    cells: Sequence[Cell],
+    values: Sequence[Any],
+    split: Container[Cell] = (),
+    steps: Sequence[Step] = (),
+) -> None:
     """Write every cell or none. Those in `split` hold keys that were advanced, not replaced."""
     check_writable(cells)
     if in_flight and in_callback():
         _check_in_callback(cells, is_write=True)
-    thread.top.store(cells, values, split)
+    thread.top.store(cells, values, split, steps)
 
 
 @contextmanager
@@ -96,27 +101,23 @@ def writes_pending(cells: Container[Cell], on_read: Callable[[], None]) -> Itera
 
 def _check_in_callback(cells: Sequence[Cell], is_write: bool) -> None:
     """A running program has already read its States, and writes them only when it ends."""
-    cure = "Return the value from the callback, and write it in the function."
     for flight, cell in itertools.product(in_flight.copy(), cells):
-        try:
-            if cell in flight.written and is_write:
-                raise TraceContextError(
-                    f"{cell.label} was written in a callback of a compiled function that writes "
-                    f"it too, which would lose one of the writes. {cure}"
-                )
-            if cell in flight.written:
-                warn(
-                    f"{cell.label} was read in a callback of a compiled function that writes it, "
-                    "and so has its value from before the call. Pass the value as an argument."
-                )
-            elif cell in flight.touched and is_write:
-                warn(
-                    f"{cell.label} was written in a callback of a compiled function that reads "
-                    f"it, and that will not see the write in this call. {cure}"
-                )
-        except (TraceContextError, StaleStateWarning) as error:
-            flight.errors.append(error)
-            raise
+        if is_write and cell in flight.touched:
+            error = TraceContextError(
+                f"{cell.label} was written in a callback of a compiled function that uses it too, "
+                "and that would not see the write. Return the value from the callback, and write "
+                "it in the function."
+            )
+        elif cell in flight.written:
+            error = TraceContextError(
+                f"{cell.label} was read in a callback of a compiled function that writes it, and "
+                "still has its value from before the call. Pass the value to the callback as an "
+                "argument."
+            )
+        else:
+            continue
+        flight.errors.append(error)
+        raise error
 
 
 def _settle(level: Level, trace: object) -> None:
@@ -138,9 +139,11 @@ def _lend(level: Level, cell: Cell, value: Any) -> Any:
         if not loan.original.differs_from(value):
             return loan.value
     originals, tree = flatten_value(cell, value)
+    if any(map(is_wide, originals)):
+        leaf_avals(cell, originals)
     # `+=` would change a NumPy array before the write could be refused.
     leaves = [as_array(x) if _is_numeric_numpy(x) else x for x in originals]
-    if treedef_is_leaf(tree) and (leaves or cell.is_static or value is None):
+    if treedef_is_leaf(tree.treedef) and (leaves or cell.is_static or value is None):
         return leaves[0] if leaves else value
     loan = level.loans[cell] = Loan(leaves, tree)
     loan.original = Slot(originals, tree)
@@ -160,14 +163,16 @@ def _mind_jax_caches(level: Level, cell: Cell, value: Any) -> None:
     holder = level.holder(cell)
     if holder is not None and stager == holder.stager:
         return
+    is_traced = holds_tracer(value)
+    if is_traced and in_batching_rule_of_jaxpr():
+        raise TraceContextError(
+            f"{cell.label} is read in a custom_vmap rule, which JAX runs on a function that is "
+            "already traced and can take no more inputs. Read the State outside, and pass its "
+            "value as an argument of the function that has the rule."
+        )
     cell.in_jax_cache |= not salt.is_on()
     salt.note_read()
-    if holder is not None:
-        salt.renew(stager)
-    # A concrete value can end up in compiled code, which JAX finds again without tracing.
-    if level.tracing is None and not (isinstance(level, Frame) and holds_tracer(value)):
-        warn(
-            f"{cell.label} was read inside a bare jax.jit or lax loop, which freezes its value: "
-            "later writes will not be seen there. Use jaxcompat.jit, scan or cond in its place, "
-            "or pass the value in as an argument."
-        )
+    if holder is None:
+        frozen.freeze(cell)
+    if holder is not None or salt.is_on():
+        salt.renew(stager, is_compiled=holder is not None and not is_traced)

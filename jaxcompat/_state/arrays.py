@@ -8,17 +8,18 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.tree_util import tree_flatten, tree_map
+from jax.tree_util import tree_flatten
 
 from jaxcompat._adapters.core.types import Tracer
 from jaxcompat._adapters.engine.avals import aval_or_none, is_reference
 from jaxcompat._errors import InvalidTypeError, InvalidValueError, StateOverflowError
 from jaxcompat._state.cell import Cell
+from jaxcompat._state.order import Structure, flatten, map_leaves
 
 
 def flatten_value(cell: Cell, value: Any) -> tuple[list[Any], Any]:
     try:
-        return tree_flatten(value)
+        return flatten(value)
     except (TypeError, ValueError) as error:
         raise InvalidValueError(
             f"{cell.label} holds a value that is no valid pytree: {error} Give each dict keys "
@@ -47,10 +48,30 @@ def leaf_avals(cell: Cell, leaves: Sequence[Any]) -> list[Any]:
                 f"{cell.label} holds a JAX Ref. A State is already mutable: give it the array, "
                 "`ref[...]`, or keep the Ref outside the State."
             )
+        if is_wide(leaves[index]):
+            _check_fit(cell, leaves[index], aval.dtype)
     return avals
 
 
-ValueType = tuple[Any, list[Any]]
+_NUMPY_INTEGERS = (np.ndarray, np.integer)
+
+
+def is_wide(leaf: Any) -> bool:
+    """Whether it holds 64-bit NumPy integers, which JAX cuts to 32 bits unless x64 is on."""
+    return isinstance(leaf, _NUMPY_INTEGERS) and leaf.dtype.kind in "iu" and leaf.itemsize == 8
+
+
+def _check_fit(cell: Cell, leaf: Any, dtype: Any) -> None:
+    limits = np.iinfo(dtype)
+    for extreme in (int(leaf.min()), int(leaf.max())) if leaf.size else ():
+        if not limits.min <= extreme <= limits.max:
+            raise StateOverflowError(
+                f"{cell.label} holds {extreme}, which does not fit the {dtype} that JAX would make "
+                "of it. Turn on x64, or keep the number outside transformed functions."
+            )
+
+
+ValueType = tuple[Structure, list[Any]]
 """A value's tree structure and the types of its leaves."""
 
 
@@ -60,9 +81,9 @@ def type_of(cell: Cell, value: Any) -> ValueType:
 
 
 def is_same_type(one: ValueType, other: ValueType) -> bool:
-    """Weak types may differ, as they may in JAX."""
+    """Weak types and the order of dicts may differ, as they may in JAX."""
     shapes = [[(aval.shape, aval.dtype) for aval in avals] for _, avals in (one, other)]
-    return bool(one[0] == other[0] and shapes[0] == shapes[1])
+    return bool(one[0].treedef == other[0].treedef and shapes[0] == shapes[1])
 
 
 # `isinstance(x, jax.Array)` is slow, so the classes that have passed it are remembered.
@@ -87,17 +108,17 @@ def as_array(leaf: Any) -> Any:
 
 
 def as_arrays(tree: Any) -> Any:
-    return tree_map(lambda x: x if aval_or_none(x) is None else as_array(x), tree)
+    return map_leaves(lambda x: x if aval_or_none(x) is None else as_array(x), tree)
 
 
 def new_containers(tree: Any) -> Any:
     """The same leaves, where an edit in place to `tree` cannot reach them."""
-    return tree_map(lambda leaf: leaf, tree)
+    return map_leaves(lambda leaf: leaf, tree)
 
 
 def snapshot(tree: Any) -> Any:
     """The same values, where no edit in place can reach them. Only NumPy's arrays are mutable."""
-    return tree_map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, tree)
+    return map_leaves(lambda x: x.copy() if isinstance(x, np.ndarray) else x, tree)
 
 
 def holds_tracer(tree: Any) -> bool:

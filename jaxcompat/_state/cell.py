@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 import os
 import sys
 import weakref
@@ -32,12 +34,18 @@ class Label(NamedTuple):
 
 class Cell:
     __slots__ = (
+        "__weakref__",
         "home",
         "in_jax_cache",
+        "is_frozen",
         "is_random",
         "is_static",
+        "is_unseen",
+        "is_wide",
         "label",
         "owner",
+        "places",
+        "site",
         "stager",
         "traced",
         "value",
@@ -55,14 +63,29 @@ class Cell:
         # The value, while it holds tracers of the bare transform that the State was made under.
         self.traced: Any = UNSET
         self.in_jax_cache = False  # Whether a bare `jit` or loop has read it with no salt.
+        self.is_frozen = False  # Whether JAX's compiled code may have its value built in.
+        self.is_wide = False  # Whether it was given 64-bit NumPy integers, which JAX may cut.
+        self.is_unseen = False  # Whether a donating call wrote it, and no one has read it since.
+        self.site: int | None = None  # Stands for the call that made it. None if it was unpickled.
+        # The latest models in which `states` found it, each with the path.
+        self.places: tuple[tuple[weakref.ref[Any], Any], ...] = ()
 
 
-_set_value = vars(Cell)["value"].__set__
+care_is_needed: list[bool] = []
+"""Empty until a cell is first frozen or wide. From then on warm calls look out for such cells."""
 
 
-def assign(cells: Iterable[Cell], values: Iterable[Any]) -> None:
-    """Set every cell or none. The loop runs in C, where no signal handler can interrupt it."""
-    any(map(_set_value, cells, values))
+def need_care() -> None:
+    care_is_needed[:] = [True]
+
+
+set_value = vars(Cell)["value"].__set__
+_call = operator.methodcaller("__call__")
+
+
+def assign(cells: Iterable[Cell], values: Iterable[Any], steps: Iterable[object] = ()) -> None:
+    """Take the steps and set the cells, all or none: no signal handler interrupts a loop in C."""
+    any(itertools.chain(map(_call, steps), map(set_value, cells, values)))
 
 
 def user_frame() -> tuple[FrameType, int]:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload
 
-from jax.tree_util import tree_flatten
-
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._graph.recorder import observe
-from jaxcompat._graph.search import find_states, keys_of
+from jaxcompat._graph.search import Path, find_states, keys_of
 from jaxcompat._graph.uses import SEARCH
 from jaxcompat._state import access
 from jaxcompat._state.arrays import is_same_type, show_type, snapshot, type_of
 from jaxcompat._state.cell import Cell
+from jaxcompat._state.order import flatten
 from jaxcompat._state.state import State, StateBase
 
 S = TypeVar("S", bound=StateBase[Any])
@@ -55,17 +55,26 @@ def states(obj: object, kind: Any = State) -> dict[str, Any]:
         )
     found: dict[str, Any] = {}
     observe(obj, (SEARCH, None))
+    model = weakref.ref(obj) if type(obj).__weakrefoffset__ else None
     for keys, state in find_states(obj):
         if isinstance(state, kinds) and (not is_predicate or kind(state)):
             path = ".".join(map(str, keys_of(keys)))
             while path in found:  # The keys 1 and "1" print alike.
                 path += "'"
             found[path] = state
+            if model is not None:
+                _note_place(state._cell, model, keys)
     return found
 
 
+def _note_place(cell: Cell, model: weakref.ref[Any], path: Path) -> None:
+    """If the State is listed in `wrt`, this tells later whether another has taken its place."""
+    others = [place for place in cell.places if place[0] is not model and place[0]() is not None]
+    cell.places = *others[-3:], (model, path)
+
+
 def flatten_states(tree: Any, what: str, kind: Any = StateBase) -> tuple[list[Any], Any]:
-    leaves, structure = tree_flatten(tree)
+    leaves, structure = flatten(tree)
     for leaf in leaves:
         if not isinstance(leaf, kind):
             raise InvalidTypeError(

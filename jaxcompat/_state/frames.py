@@ -16,38 +16,41 @@ from typing import Any, NamedTuple, TypeVar
 
 from jax.tree_util import tree_flatten
 
-from jaxcompat._adapters.engine.callers import innermost_transform
+from jaxcompat._adapters.core.types import Tracer
+from jaxcompat._adapters.engine.callers import innermost_transform, rule_depth
 from jaxcompat._adapters.engine.running_traces import (
     Token,
     current_trace,
     is_tracing,
     staging_trace,
 )
-from jaxcompat._errors import TraceContextError
-from jaxcompat._state import salt
+from jaxcompat._errors import JaxCompatError, TraceContextError
+from jaxcompat._state import frozen, salt
 from jaxcompat._state.arrays import (
     are_arrays,
     array_types,
     as_array,
     flatten_value,
     holds_tracer,
+    is_wide,
     leaf_avals,
 )
-from jaxcompat._state.cell import UNSET, Cell, assign
+from jaxcompat._state.cell import UNSET, Cell, assign, need_care
+from jaxcompat._state.in_place import Edits, Shell, Step
+from jaxcompat._state.order import LEAF, flatten
 
 F = TypeVar("F", bound="Frame")
-
-_LEAF = tree_flatten(0)[1]
 
 
 class Slot:
     """A value, with a note of how it began, which is how edits in place come to light."""
 
-    __slots__ = ("assigned", "leaves", "split", "tree", "value")
+    __slots__ = ("assigned", "leaves", "shell", "split", "tree", "value")
 
     def __init__(self, leaves: list[Any], tree: Any) -> None:
         # It has containers of its own, so edits stay here.
-        self.value = leaves[0] if tree is _LEAF else tree.unflatten(leaves)
+        self.value = leaves[0] if tree is LEAF else tree.unflatten(leaves)
+        self.shell = None if tree is LEAF else Shell(self.value)
         self.leaves = leaves
         self.tree = tree
         self.assigned = False
@@ -55,7 +58,7 @@ class Slot:
 
     def differs_from(self, value: Any) -> bool:
         """Whether `value` is made of anything but the very leaves that this slot began with."""
-        leaves, tree = tree_flatten(value)
+        leaves, tree = flatten(value)
         return tree != self.tree or not all(map(operator.is_, leaves, self.leaves))
 
     def is_edited(self) -> bool:
@@ -64,6 +67,12 @@ class Slot:
 
     def is_written(self) -> bool:
         return self.assigned or self.split or self.is_edited()
+
+    def edits(self) -> Edits | None:
+        """What was done in place to the containers that it began with, if it still has them."""
+        if self.shell is None or self.value is not self.shell.node:
+            return None
+        return edits if (edits := self.shell.edits()).is_changed else None
 
     def is_only_split(self) -> bool:
         return self.split and not self.assigned
@@ -129,11 +138,17 @@ class Level:
             self.notify((cell,), written=False)
         return value
 
-    def store(self, cells: Sequence[Cell], values: Sequence[Any], split: Container[Cell]) -> None:
+    def store(
+        self,
+        cells: Sequence[Cell],
+        values: Sequence[Any],
+        split: Container[Cell],
+        steps: Sequence[Step],
+    ) -> None:
         for cell in cells if self.pending else ():
             if self.pending and cell in self.pending.cells:
                 raise late_use(cell)
-        self._store(cells, values, split)
+        self._store(cells, values, split, steps)
         if self.trackers:
             self.notify(cells, written=True)
 
@@ -143,7 +158,7 @@ class Level:
 
     def adopt(self, cell: Cell, value: Any) -> None:
         """Take in a new State."""
-        self._store((cell,), (value,), ())
+        self._store((cell,), (value,), (), ())
 
     def holder(self, cell: Cell) -> Frame | None:
         """The frame that gave the cell its present value. None if the value is the cell's own."""
@@ -156,6 +171,14 @@ class Level:
         """Whether `trace` is no transform that began after this level took in the cell."""
         return trace is None or trace == cell.home
 
+    def is_in_rule(self) -> bool:
+        """Whether a custom derivative is running, where the current trace does not show that."""
+        return False
+
+    def is_temporary(self, cell: Cell) -> bool:
+        """Whether the cell was made under this level."""
+        return False
+
     def settle_loans(self) -> None:
         loans, self.loans = self.loans, {}
         thread.refresh()
@@ -164,10 +187,22 @@ class Level:
                 raise lost_write(cell, "edited in place")
 
     def _load(self, cell: Cell) -> Any:
+        cell.is_unseen = False
         return self.peek(cell)
 
-    def _store(self, cells: Sequence[Cell], values: Sequence[Any], split: Container[Cell]) -> None:
-        assign(cells, values)
+    def _store(
+        self,
+        cells: Sequence[Cell],
+        values: Sequence[Any],
+        split: Container[Cell],
+        steps: Sequence[Step],
+    ) -> None:
+        for cell, value in zip(cells, values, strict=True):
+            if not cell.is_static:
+                _take_in(cell, value)
+            if cell.is_frozen:
+                frozen.thaw(cells)
+        assign(cells, values, steps)
         for cell, value in zip(cells, values, strict=True):
             if cell.is_static:
                 if (owner := cell.owner()) is not None:
@@ -177,6 +212,26 @@ class Level:
                 cell.traced = UNSET
                 if is_tracing() and holds_tracer(value):
                     cell.traced, cell.value = value, UNSET
+
+
+def _take_in(cell: Cell, value: Any) -> None:
+    """Look at a value that is about to become the cell's own."""
+    cell.is_unseen = False
+    try:
+        leaves = [value] if type(value) in array_types else tree_flatten(value)[0]
+    except (TypeError, ValueError):  # A transform reports it, if one ever uses this State.
+        return
+    for leaf in leaves:
+        if isinstance(leaf, Tracer):
+            if cell.home is None and cell.value is not UNSET:
+                raise TraceContextError(
+                    f"{cell.label} was given a traced value outside the transform that traces it: "
+                    "in another thread, or after it ended. Write the State in the transformed "
+                    "function itself, in the thread that calls it."
+                )
+        elif is_wide(leaf):
+            need_care()
+            cell.is_wide = True
 
 
 _OR_PURE = "or wrap the function with jaxcompat.pure."
@@ -210,6 +265,8 @@ class Frame(Level):
         self.slots: dict[Cell, Slot] = {}  # In order of first touch.
         self.made: dict[Cell, Slot] = {}
         self._presets: set[Cell] = set()
+        self.unused: set[Cell] = set()  # The presets that nothing has read or written.
+        self.rule_depth = rule_depth()
         self.read_backward: set[Cell] = set()
         self.on_exit: list[Callable[[], None]] = []
 
@@ -233,7 +290,7 @@ class Frame(Level):
         """The slot for a cell that this frame has not touched before."""
         value = self.parent.load(cell)
         if type(value) in array_types:
-            return Slot([value], _LEAF)
+            return Slot([value], LEAF)
         leaves, tree = flatten_value(cell, value)
         if not are_arrays(leaves):
             leaf_avals(cell, leaves)
@@ -241,12 +298,15 @@ class Frame(Level):
         return Slot(leaves, tree)
 
     def preset(self, cell: Cell, value: Any) -> None:
-        self.slots[cell] = Slot(*flatten_value(cell, value))
+        """The value may have been through JAX, so its dicts take the order of the State's own."""
+        self.slots[cell] = Slot(*in_own_order(cell, value))
         self._presets.add(cell)
+        self.unused.add(cell)
         if cell.in_jax_cache:
             salt.turn_on()
 
     def slot(self, cell: Cell) -> Slot:
+        self.unused.discard(cell)
         slot = self.slots.get(cell) or self.made.get(cell)
         if slot is None:
             slot = self.slots[cell] = self.first_slot(cell)
@@ -266,7 +326,7 @@ class Frame(Level):
         return self._peek_outside(cell) if slot is None else slot.value
 
     def adopt(self, cell: Cell, value: Any) -> None:
-        slot = self.made[cell] = Slot(*tree_flatten(None))
+        slot = self.made[cell] = Slot(*flatten(None))
         slot.value = value
 
     def holder(self, cell: Cell) -> Frame | None:
@@ -283,11 +343,24 @@ class Frame(Level):
     def is_home(self, cell: Cell, trace: Token) -> bool:
         return trace == self.home or (cell in self.made and trace == cell.home)
 
+    def is_in_rule(self) -> bool:
+        return rule_depth() > self.rule_depth
+
+    def is_temporary(self, cell: Cell) -> bool:
+        return cell in self.made
+
     def _load(self, cell: Cell) -> Any:
         return self.slot(cell).value
 
-    def _store(self, cells: Sequence[Cell], values: Sequence[Any], split: Container[Cell]) -> None:
+    def _store(
+        self,
+        cells: Sequence[Cell],
+        values: Sequence[Any],
+        split: Container[Cell],
+        steps: Sequence[Step],
+    ) -> None:
         slots = list(map(self.slot, cells))  # This may fail, so it comes before any write.
+        assign((), (), steps)
         for cell, slot, value in zip(cells, slots, values, strict=True):
             slot.value = value
             if cell in split:
@@ -296,6 +369,16 @@ class Frame(Level):
                 slot.assigned = True
             if cell.in_jax_cache:
                 salt.turn_on()
+
+
+def in_own_order(cell: Cell, value: Any) -> tuple[list[Any], Any]:
+    """The leaves of a value for this cell, and its structure with the order that the cell has."""
+    leaves, tree = flatten_value(cell, value)
+    if tree.order is not None:
+        with contextlib.suppress(JaxCompatError):  # It may have no usable value of its own.
+            own = flatten_value(cell, thread.top.peek(cell))[1]
+            return leaves, own if own.treedef == tree.treedef else tree
+    return leaves, tree
 
 
 class _Thread(threading.local):

@@ -14,11 +14,16 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from jaxcompat._adapters.engine.running_traces import Token
-from jaxcompat._adapters.engine.trace_caches import forget_traces, salt_caches, trace_settings
+from jaxcompat._adapters.engine.trace_caches import (
+    forget_compiled,
+    forget_traces,
+    salt_caches,
+    trace_settings,
+)
 
 _numbers = itertools.count(1)
 _first_reader: int | None = None  # The thread that made the first such read in this process.
@@ -28,7 +33,8 @@ class _Thread(threading.local):
     context: ExitStack | None = None  # Set while the salt is in force.
     number = 0  # No cache entry under this number has read a State.
     reader: Token = None
-    must_forget = False
+    unsalted: Token = None  # The reader that began with no salt.
+    forget: Callable[[], None] | None = None  # What empties the caches that have no salt.
 
 
 _thread = _Thread()
@@ -61,9 +67,9 @@ def scope() -> Iterator[None]:
     finally:
         if not was_on and is_on():
             _turn_off()
-            must_forget, _thread.must_forget, _thread.reader = _thread.must_forget, False, None
-            if must_forget:
-                forget_traces()
+            forget, _thread.forget, _thread.reader = _thread.forget, None, None
+            if forget is not None:
+                forget()
 
 
 def turn_on() -> None:
@@ -80,14 +86,20 @@ def _turn_off() -> None:
         context.close()
 
 
-def renew(reader: Token) -> None:
-    """Put the trace that `reader` is making out of reach."""
+def renew(reader: Token, *, is_compiled: bool) -> None:
+    """Put the trace that `reader` is making out of reach.
+
+    If what it read is no tracer, then JAX may also compile it, and find that code without tracing.
+    """
     if reader != _thread.reader:
         note_read()
-        _thread.must_forget |= not is_on()
+        if not is_on():
+            _thread.forget, _thread.unsalted = forget_traces, reader
         _turn_off()
         _thread.reader, _thread.number = reader, next(_numbers)
         turn_on()
+    if is_compiled and reader == _thread.unsalted:
+        _thread.forget = forget_compiled
 
 
 def unsalted_settings() -> Hashable:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import copy
+from types import FrameType
 from typing import Any, ClassVar, Generic, TypeVar
-
-from jax.tree_util import tree_flatten
 
 from jaxcompat._errors import InvalidTypeError, TraceContextError
 from jaxcompat._graph.children import attributes
 from jaxcompat._graph.kinds import Holder
 from jaxcompat._graph.values import is_plain
-from jaxcompat._state import access, storage
-from jaxcompat._state.arrays import new_containers, show_type
+from jaxcompat._state import access, frozen, storage
+from jaxcompat._state.arrays import are_arrays, new_containers, show_type
 from jaxcompat._state.cell import Cell, Label, user_frame
 from jaxcompat._state.frames import thread
+from jaxcompat._state.order import flatten
 from jaxcompat._state.static_values import Static
 
 T = TypeVar("T")
@@ -34,8 +34,10 @@ class StateBase(Holder, Generic[T]):
         self._begin(value, name)
 
     def _begin(self, value: Any, name: str | None) -> None:
-        label = Label(type(self).__name__, name, *_birthplace(self))
+        frame = _birthplace(self)
+        label = Label(type(self).__name__, name, frame.f_code.co_filename, frame.f_lineno)
         self._cell = Cell(self, label, is_static=self._is_static, is_random=self._is_random)
+        self._cell.site = hash((label.file, label.line, frame.f_lasti))
         self._token = object()
         access.adopt(self._cell, self._boxed(value))
 
@@ -49,7 +51,10 @@ class StateBase(Holder, Generic[T]):
     @property
     def value(self) -> T:
         """What it holds. Under a transform that is a traced value, and setting it is a write."""
-        value: T = self._unboxed(access.read(self._cell))
+        held = access.read(cell := self._cell)
+        if cell.is_frozen and not cell.is_static and not are_arrays([held]):
+            frozen.lend(cell, held)
+        value: T = self._unboxed(held)
         return value
 
     @value.setter
@@ -77,8 +82,13 @@ class StateBase(Holder, Generic[T]):
         """The value as it is stored, whatever a subclass makes of `.value`."""
         return self._unboxed(access.read(self._cell))
 
-    def _become(self, value: Any, name: str | None, others: dict[str, Any]) -> None:
+    def _become(
+        self, value: Any, name: str | None, others: dict[str, Any], original: Cell | None = None
+    ) -> None:
         self._begin(value, name)
+        self._cell.site = None
+        if original is not None:
+            self._cell.label, self._cell.site = original.label, original.site
         for attribute, other in others.items():
             object.__setattr__(self, attribute, other)
 
@@ -87,13 +97,13 @@ class StateBase(Holder, Generic[T]):
         value = self._held_value()
         if not self._is_static:
             value = new_containers(value)
-        twin._become(value, self.name, attributes(self))
+        twin._become(value, self.name, attributes(self), self._cell)
         return twin
 
     def __deepcopy__(self: S, memo: dict[int, Any]) -> S:
         twin = memo[id(self)] = object.__new__(type(self))
         value, others = copy.deepcopy((self._held_value(), attributes(self)), memo)
-        twin._become(value, self.name, others)
+        twin._become(value, self.name, others, self._cell)
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
@@ -110,7 +120,7 @@ _MOST_SHOWN = 64  # Numbers. A State with more shows only its type.
 
 def _shown(value: Any) -> str:
     try:
-        leaves, tree = tree_flatten(value)
+        leaves, tree = flatten(value)
     except (TypeError, ValueError):
         return repr(value)
     if sum(getattr(leaf, "size", 1) for leaf in leaves) <= _MOST_SHOWN:
@@ -118,15 +128,15 @@ def _shown(value: Any) -> str:
     return show_type((tree, leaves))
 
 
-def _birthplace(state: object) -> tuple[str, int]:
-    """The line that made the State, passing over the constructors of its own classes."""
+def _birthplace(state: object) -> FrameType:
+    """The code that made the State, passing over the constructors of its own classes."""
     frame, _ = user_frame()
     while frame.f_back is not None and frame.f_code.co_name == "__init__":
         inits = (vars(cls).get("__init__") for cls in type(state).__mro__)
         if not any(getattr(init, "__code__", None) is frame.f_code for init in inits):
             break
         frame = frame.f_back
-    return frame.f_code.co_filename, frame.f_lineno
+    return frame
 
 
 class State(StateBase[T]):
@@ -189,9 +199,9 @@ class StaticState(StateBase[T]):
     def __bool__(self) -> bool:
         with contextlib.suppress(TraceContextError):
             if not thread.top.peek(self._cell).value:
-                access.warn(
+                raise InvalidTypeError(
                     f"{self._cell.label} holds a false value, and was itself used as a condition, "
-                    "which is always true. Test its .value, or compare it with None."
+                    "where it would count as true. Test its .value, or compare it with None."
                 )
         return True
 

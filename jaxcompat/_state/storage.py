@@ -15,6 +15,7 @@ import numpy as np
 from jaxcompat._adapters.engine.avals import aval_or_none, weakly_typed
 from jaxcompat._adapters.engine.random_keys import is_key, key_impl_name
 from jaxcompat._errors import InvalidValueError
+from jaxcompat._state.order import map_leaves
 
 FORMAT = 1
 
@@ -34,7 +35,7 @@ def fields(stored: dict[str, Any]) -> tuple[Any, str | None, dict[str, Any]]:
 
 def portable(tree: Any) -> Any:
     """The tree with stand-ins for its arrays, which unpickle as arrays again."""
-    return jax.tree_util.tree_map(lambda x: _StoredArray(x) if _is_array(x) else x, tree)
+    return map_leaves(lambda x: _StoredArray(x) if _is_array(x) else x, tree)
 
 
 def portable_all(attributes: dict[str, Any]) -> dict[str, Any]:

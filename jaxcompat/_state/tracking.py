@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from jax.tree_util import tree_flatten
-
 from jaxcompat._state.arrays import are_arrays, array_types
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Level, Slot, thread
+from jaxcompat._state.order import flatten
 from jaxcompat._state.state import State
 
 
@@ -53,7 +52,7 @@ class TrackedStates:
     def _watch(self, cell: Cell, value: Any) -> None:
         """A container that was only read may yet be edited in place."""
         if not are_arrays([value]):
-            self._unwritten[cell] = Slot(*tree_flatten(value))
+            self._unwritten[cell] = Slot(*flatten(value))
 
     def _find_edits(self) -> None:
         for cell, first in self._unwritten.items():

@@ -6,6 +6,7 @@ import collections
 import functools
 import inspect
 import numbers
+import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,14 +16,16 @@ from jax.tree_util import (
     tree_flatten,
     tree_flatten_with_path,
     tree_leaves,
-    tree_unflatten,
 )
 
 from jaxcompat._adapters.engine.avals import aval_or_none
 from jaxcompat._adapters.engine.own_frames import hide_frames
-from jaxcompat._errors import InvalidTypeError, InvalidValueError
+from jaxcompat._errors import InvalidTypeError, InvalidValueError, TraceContextError
+from jaxcompat._graph.children import children
+from jaxcompat._graph.editing import restore
 from jaxcompat._graph.kinds import PLAIN
 from jaxcompat._state.cell import PACKAGE
+from jaxcompat._state.order import flatten
 from jaxcompat._state.static_values import argument_key, checked_key
 
 Numbers = int | Iterable[int] | None
@@ -82,6 +85,7 @@ class Selection(NamedTuple):
     numbers: tuple[int, ...] = ()
     names: frozenset[str] = frozenset()
     declared: int = 0  # How many positional parameters the function names.
+    sees_keyword_order: bool = False  # Whether the function has `**kwargs`.
 
     def positions(self, count: int) -> list[int]:
         """Which of `count` positional arguments are selected."""
@@ -98,8 +102,6 @@ def select(fun: Callable[..., Any], option: str, numbers: Numbers, names: Names)
     """Complete and check a pair of options such as `static_argnums` and `static_argnames`."""
     chosen = as_tuple(numbers, int, f"{option}_argnums")
     named = as_tuple(names, str, f"{option}_argnames")
-    if not chosen and not named:
-        return Selection(option)
     try:
         parameters = inspect.signature(fun).parameters.values()
     except (TypeError, ValueError):
@@ -125,6 +127,7 @@ def select(fun: Callable[..., Any], option: str, numbers: Numbers, names: Names)
         tuple({*chosen, *(i for i, _ in both)}),
         frozenset({*named, *(p.name for _, p in both if p.kind in _NAMED)}),
         len(positional),
+        _Parameter.VAR_KEYWORD in kinds,
     )
 
 
@@ -159,8 +162,10 @@ class Arguments:
             args = [None if i in self.statics else arg for i, arg in enumerate(args)]
             kwargs = {name: arg for name, arg in kwargs.items() if name not in self.statics}
         self.arity = len(args), tuple(sorted(kwargs))
-        self.tree: Any
-        leaves, self.tree = tree_flatten((tuple(args), dict(kwargs)))
+        if static is None or not static.sees_keyword_order:
+            kwargs = {name: kwargs[name] for name in self.arity[1]}
+        self._given = tuple(args), dict(kwargs)
+        leaves, self.tree = flatten(self._given)
         avals = list(map(aval_or_none, leaves))
         self.objects = {i: leaves[i] for i, aval in enumerate(avals) if aval is None}
         paths: dict[int, Any] = {}
@@ -179,6 +184,8 @@ class Arguments:
         """What neither `jax.jit` nor a guard can check."""
         self.roots += self.objects.values()
         self._positional = given
+        self._lent: list[tuple[int | str, Any, list[Any], Any]] = []
+        self.undo: list[Callable[[], None]] = []
 
     def by_position(self) -> tuple[list[object], list[object]]:
         """The roots that are whole positional arguments, with None between them, and the rest."""
@@ -192,6 +199,11 @@ class Arguments:
     def key(self) -> Hashable:
         return self.fixed, self.tree, self.avals
 
+    @functools.cached_property
+    def holders(self) -> set[int | str]:
+        """The positions and keywords of the arguments that hold models."""
+        return {_place(path) for path in self._paths.values()}
+
     def traced(self, arrays: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments around these arrays, with None for all that is not traced."""
         return self._unflatten(arrays, dict.fromkeys(self.objects))
@@ -199,7 +211,7 @@ class Arguments:
     def for_jit(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """As `traced`, and an argument that holds only models is one None, which is quicker."""
         args, kwargs = self.traced(self.arrays)
-        holders = {_place(path) for path in self._paths.values()}
+        holders = self.holders
 
         def short(at: int | str, arg: Any) -> Any:
             return None if at in holders and not tree_leaves(arg) else arg
@@ -210,10 +222,37 @@ class Arguments:
     def whole(self, arrays: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments around these arrays, as the function is to get them."""
         args, kwargs = self._unflatten(arrays, self.objects)
+        if self.objects:
+            args = tuple(self._lend(i, arg, self._given[0][i]) for i, arg in enumerate(args))
+            kwargs = {at: self._lend(at, arg, self._given[1][at]) for at, arg in kwargs.items()}
         if self.statics:
             args = tuple(self.statics.get(i, arg) for i, arg in enumerate(args))
             kwargs.update({at: v for at, v in self.statics.items() if isinstance(at, str)})
         return args, kwargs
+
+    def _lend(self, at: int | str, rebuilt: Any, given: Any) -> Any:
+        """A container of models alone goes by reference, as they do. With arrays it is a copy."""
+        if at not in self.holders or rebuilt is given:
+            return rebuilt
+        leaves, tree = flatten(rebuilt)
+        if all(aval_or_none(leaf) is None for leaf in leaves):
+            nodes: list[Any] = []
+            tree_flatten(given, nodes.append)  # type: ignore[arg-type]
+            mutable = (node for node in nodes if isinstance(node, (list, dict)))
+            self.undo += [functools.partial(restore, node, children(node)) for node in mutable]
+            rebuilt = given
+        self._lent.append((at, rebuilt, leaves, tree))
+        return rebuilt
+
+    def rearranged(self, fun: Callable[..., Any]) -> str | None:
+        """The argument whose models the function has moved since `whole` was called, if any."""
+        lent, self._lent = self._lent, []
+        for at, arg, leaves, tree in lent:
+            if arg is not self._given[type(at) is str][at]:  # type: ignore[index]
+                refuse_lost_moves(fun, at, arg, leaves, tree)
+            elif (now := flatten(arg))[1] != tree or not all(map(operator.is_, now[0], leaves)):
+                return f"its argument {argument_name(fun, at)}"
+        return None
 
     def _unflatten(
         self, arrays: Sequence[Any], others: Mapping[int, Any]
@@ -221,8 +260,25 @@ class Arguments:
         leaves, rest = arrays, iter(arrays)
         if others:
             leaves = [others[i] if i in others else next(rest) for i in range(self.tree.num_leaves)]
-        args, kwargs = tree_unflatten(self.tree, leaves)
+        args, kwargs = self.tree.unflatten(leaves)
         return args, kwargs
+
+
+def refuse_lost_moves(
+    fun: Callable[..., Any], at: int | str, copy: Any, leaves: list[Any], tree: Any
+) -> None:
+    """The function had a copy of this argument, which began with these leaves and this tree."""
+
+    def models(tree: Any) -> list[tuple[Any, int]]:
+        found = tree_flatten_with_path(tree)[0]
+        return [(path, id(leaf)) for path, leaf in found if aval_or_none(leaf) is None]
+
+    if models(copy) != models(tree.unflatten(leaves)):
+        raise TraceContextError(
+            f"{name_of(fun)} changes which States are in its argument {argument_name(fun, at)}. "
+            "That also holds arrays, so the function is given a copy, and the change would be "
+            "lost. Pass the States as an argument of their own."
+        )
 
 
 def _place(path: tuple[Any, ...]) -> int | str:

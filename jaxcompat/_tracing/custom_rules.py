@@ -29,7 +29,7 @@ from jaxcompat._adapters.engine.same_jaxpr import same_jaxpr
 from jaxcompat._adapters.ir.binding import bind
 from jaxcompat._adapters.ir.reading import subjaxprs
 from jaxcompat._errors import TraceContextError
-from jaxcompat._graph.held import may_read_state
+from jaxcompat._graph.held import holds_users_code, may_read_state
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import late_use
 from jaxcompat._tracing.program import Program
@@ -173,17 +173,21 @@ def _call(
     return list(function([leaves[cell] for cell in cells], args))
 
 
+def no_gradient_in_rule(cell: Cell) -> TraceContextError:
+    return TraceContextError(
+        f"{cell.label} is being differentiated, and is read inside a function with a custom "
+        "derivative, whose rule cannot give a gradient for it. Read the State outside, and pass "
+        "its value as an argument of that function, or leave it out of wrt."
+    )
+
+
 def _without_gradient(cell: Cell, leaf: Any) -> Any:
     """A rule gives no derivative for a value that its function closes over."""
 
     def refuse(primals: Any, tangents: Any) -> Any:
         if isinstance(tangents[0], jax.custom_derivatives.SymbolicZero):
             return primals[0], tangents[0]
-        raise TraceContextError(
-            f"{cell.label} is being differentiated, and is read inside a function with a custom "
-            "derivative, whose rule cannot give a gradient for it. Read the State outside, and "
-            "pass its value as an argument of that function."
-        )
+        raise no_gradient_in_rule(cell)
 
     identity: Any = jax.custom_jvp(lambda x: x)
     identity.defjvp(refuse, symbolic_zeros=True)
@@ -198,12 +202,17 @@ def run_rules(eqns: Sequence[Any], trace: RuleTracer, orders: int = ORDERS) -> N
                 run_rules(outermost_rules(part.jaxpr), trace, orders - 1)
 
 
-def same_jaxprs(one: Any, other: Any, trace: RuleTracer, orders: int) -> bool:
-    """Whether the two compute the same, and so do their derivatives up to this order."""
+def same_jaxprs(one: Any, other: Any, trace: RuleTracer, orders: int | None) -> bool:
+    """Whether the two compute the same, and so do all their derivatives.
+
+    Rules are traced to this order. With None they do not count.
+    """
 
     def same_rules(*eqns: Any) -> bool:
-        if not orders:
+        if orders is None:
             return True
+        if not orders:  # A user's rule may do anything at the next order. JAX's own only repeat.
+            return not holds_users_code([f for eqn in eqns for f in functions_of(eqn)])
         if _may_read_state(eqns):  # JAX would remember what it read here.
             return False
         try:

@@ -9,18 +9,18 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from jax.tree_util import keystr, tree_flatten_with_path, tree_structure
+from jax.tree_util import keystr, tree_flatten_with_path
 
 from jaxcompat._errors import JaxCompatError, RetraceWarning
 from jaxcompat._graph.values import shown
 from jaxcompat._state.arrays import ValueType, show_type, type_of
 from jaxcompat._state.cell import Cell, user_frame
+from jaxcompat._state.order import LEAF, keys_in
 from jaxcompat._state.salt import unsalted_settings
 from jaxcompat._tracing.arguments import Arguments, argument_name, name_of
 from jaxcompat._tracing.program import Program
 
 _OFTEN = 8  # Traces that one value has forced.
-_LEAF = tree_structure(0)
 _logger = logging.getLogger("jaxcompat")
 
 
@@ -34,7 +34,7 @@ class _Given:
         self._statics = {at: shown(value) for at, value in call.statics.items()}
 
     def by_name(self, fun: Callable[..., Any]) -> dict[str, str]:
-        avals = (_shown((_LEAF, [aval])) for aval in self._avals)
+        avals = (_shown((LEAF, [aval])) for aval in self._avals)
         places = range(self._tree.num_leaves)
         leaves = [f"a {self._objects[i]}" if i in self._objects else next(avals) for i in places]
         try:
@@ -46,6 +46,8 @@ class _Given:
             }
         except Exception:  # A pytree class may insist on real arrays.
             found = {"list": f"{self._tree} of {leaves}"}
+        if self._tree.order is not None:
+            found["order of keys"] = str(list(keys_in(self._tree.order)))
         return found | {argument_name(fun, at): text for at, text in self._statics.items()}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from jaxcompat._adapters.engine.jit_quirks import forget_failed_effects
+from jaxcompat._adapters.engine.jit_quirks import failure_would_hang, forget_failed_effects
 from jaxcompat._adapters.engine.running_traces import staging_trace
 from jaxcompat._errors import UnsupportedFeatureError
 from jaxcompat._state.access import Flight, in_flight
@@ -23,6 +23,16 @@ def report_from_callback(error: Exception) -> None:
         flight.errors.append(error)
 
 
+def defer_failure(error: Exception) -> bool:
+    """Leave the error to be raised when the program has ended, where raising it now would hang."""
+    flights = in_flight.copy()
+    if len(flights) != 1 or not failure_would_hang(*flights[0].inputs):
+        return False
+    flights[0].errors.append(error)
+    flights[0].must_fail = True
+    return True
+
+
 def came_from_callback(error: BaseException) -> bool:
     return hasattr(error, _MARK)
 
@@ -33,18 +43,21 @@ def awaited(run: Callable[..., Any], programs: Sequence[Program]) -> Callable[..
         return run
     touched = {cell for program in programs for cell in program.before}
     written = {cell for program in programs for cell in program.written}
-    return waiting(run, touched, written)
+    return waiting(run, touched, written, [program.jaxpr for program in programs])
 
 
 def waiting(
-    run: Callable[..., Any], touched: Container[Cell], written: Container[Cell]
+    run: Callable[..., Any],
+    touched: Container[Cell],
+    written: Container[Cell],
+    jaxprs: Sequence[Any],
 ) -> Callable[..., Any]:
     """`run`, made to wait for its results, and to raise what a callback raised."""
 
     def run_and_wait(*args: Any, **kwargs: Any) -> Any:
         if staging_trace() is not None:  # Nothing runs yet.
             return run(*args, **kwargs)
-        flight = Flight(touched, written)
+        flight = Flight(touched, written, (jaxprs, (args, kwargs)))
         try:
             in_flight.append(flight)
             results = run(*args, **kwargs)
@@ -59,6 +72,9 @@ def waiting(
             raise original from None
         finally:
             in_flight.remove(flight)
+        if flight.must_fail:
+            setattr(flight.errors[0], _MARK, True)
+            raise flight.errors[0]
         return results
 
     return run_and_wait

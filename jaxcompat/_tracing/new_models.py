@@ -7,11 +7,10 @@ outputs, and are then put back where they were.
 
 from __future__ import annotations
 
-import collections
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from jax.tree_util import register_pytree_node_class, tree_flatten, tree_map
+from jax.tree_util import register_pytree_node_class, tree_flatten
 
 from jaxcompat._adapters.engine.avals import aval_or_none
 from jaxcompat._adapters.engine.running_traces import (
@@ -21,20 +20,13 @@ from jaxcompat._adapters.engine.running_traces import (
     staging_trace,
 )
 from jaxcompat._errors import InvalidTypeError
-from jaxcompat._graph.children import (
-    ATTRIBUTE,
-    CELL,
-    ENTRY,
-    ITEM,
-    PART,
-    each_child,
-    instance_dict,
-    is_namespace,
-)
+from jaxcompat._graph.children import each_child, is_namespace
+from jaxcompat._graph.editing import put, replaced
 from jaxcompat._graph.kinds import Opaque, is_leaf
 from jaxcompat._graph.search import find_states, keys_of, walk
 from jaxcompat._state.cell import Cell, Label
 from jaxcompat._state.frames import Slot, thread
+from jaxcompat._state.order import Order, arrange, flatten
 
 
 class _Hole(Opaque):
@@ -49,23 +41,26 @@ class NewModels:
         self.objects: list[Any] = []
         self.holes: list[list[Cell | _Hole]] = []  # What each one's values are for.
         self.cells: set[Cell] = set()
+        self.order: Order | None = None  # Of the output that holds them.
         self.places: list[tuple[Any, str, Any, Any]] = []  # Each holder, way, key and new child.
 
     def fill(self, out: Any) -> Any:
         """`out` with its object in the place of each `_Parcel`."""
-        parcels = filter(_is_parcel, tree_flatten(out, _is_parcel)[0])
+        tree: Any
+        leaves, tree = tree_flatten(out, _is_parcel)
         values: dict[Any, Any] = {}
-        for parcel in parcels:
+        for parcel in filter(_is_parcel, leaves):
             values.update(zip(self.holes[parcel.index], parcel.values, strict=True))
         for cell in self.cells:
             traces = (current_trace(), staging_trace()) if is_tracing() else (None, None)
             cell.home, cell.stager = traces
             thread.top.adopt(cell, values[cell])
         for holder, way, key, child in self.places:
-            _put(holder, way, key, _replaced(child, lambda x: values[x] if type(x) is _Hole else x))
-        objects = self.objects
+            put(holder, way, key, replaced(child, lambda x: values[x] if type(x) is _Hole else x))
+        objects, order = self.objects, self.order
         vars(self).clear()  # JAX may keep the traced function, and so this, in a cache.
-        return tree_map(lambda x: objects[x.index] if _is_parcel(x) else x, out, is_leaf=_is_parcel)
+        filled = tree.unflatten([objects[x.index] if _is_parcel(x) else x for x in leaves])
+        return arrange(filled, order)
 
 
 @register_pytree_node_class
@@ -89,7 +84,7 @@ def _is_parcel(x: object) -> bool:
 
 def pack(out: Any, made: Mapping[Cell, Slot]) -> tuple[Any, NewModels | None]:
     """`out` with a parcel for each object that holds a State in `made`, and those objects."""
-    leaves, tree = tree_flatten(out) if made else ([], None)
+    leaves, tree = flatten(out) if made else ([], None)
     models: NewModels | None = None
     for place, leaf in enumerate(leaves):
         states = find_states(leaf) if aval_or_none(leaf) is None else ()
@@ -103,7 +98,10 @@ def pack(out: Any, made: Mapping[Cell, Slot]) -> tuple[Any, NewModels | None]:
         leaves[place] = _Parcel(len(models.objects), list(values.values()))
         models.objects.append(leaf)
         models.holes.append(list(values))
-    return (out, None) if models is None or tree is None else (tree.unflatten(leaves), models)
+    if models is None or tree is None:
+        return out, None
+    models.order = tree.order
+    return tree.unflatten(leaves), models
 
 
 def _take_tracers(
@@ -119,38 +117,11 @@ def _take_tracers(
 
     for path, holder, held in walk([model], lambda x: is_leaf(x) or is_namespace(x)):
         for way, key, child in () if isinstance(holder, tuple) else each_child(held):
-            if (new := _replaced(child, hole_for)) is not child:
-                if not _put(holder, way, key, new):
+            if (new := replaced(child, hole_for)) is not child:
+                if not put(holder, way, key, new):
                     raise InvalidTypeError(
                         f"The model that holds {label} cannot be returned, because it has a traced "
                         f"value inside a {type(holder).__name__}, at {keys_of(path)}. Hold that "
                         "value in a State."
                     )
                 yield holder, way, key, new
-
-
-def _replaced(child: Any, change: Callable[[Any], Any]) -> Any:
-    """A tuple cannot be edited, so it is made anew."""
-    if not issubclass(type(child), tuple):
-        return change(child)
-    items = [_replaced(item, change) for item in child]
-    is_same = all(new is old for new, old in zip(items, child, strict=True))
-    return child if is_same else tuple.__new__(type(child), items)
-
-
-def _put(holder: Any, way: str, key: Any, child: Any) -> bool:
-    """Returns whether it could be done."""
-    if way == ATTRIBUTE:
-        own = instance_dict(holder)
-        own.update({key: child}) if key in own else object.__setattr__(holder, key, child)
-    elif way == CELL:
-        holder.__closure__[holder.__code__.co_freevars.index(key)].cell_contents = child
-    elif way == PART and key == "__defaults__":
-        holder.__defaults__ = child
-    elif way == PART and key == "args":
-        holder.__setstate__((holder.func, child, holder.keywords, vars(holder)))
-    elif way in (ITEM, ENTRY) and isinstance(holder, (list, dict, collections.deque)):
-        holder[key] = child
-    else:
-        return False
-    return True

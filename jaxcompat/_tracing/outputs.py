@@ -15,6 +15,7 @@ from jaxcompat._graph.held import states_in_reach
 from jaxcompat._graph.kinds import Holder
 from jaxcompat._state.cell import Cell, Label
 from jaxcompat._state.frames import outlived
+from jaxcompat._state.order import flatten
 from jaxcompat._tracing.arguments import name_of
 
 
@@ -32,7 +33,7 @@ def refuse_returned_states(fun: object, out: Any) -> None:
 
 
 def flatten_output(fun: object, out: Any) -> tuple[list[Any], Any]:
-    leaves, tree = tree_flatten(out, inspect.isgenerator)
+    leaves, tree = flatten(out, inspect.isgenerator)
     for leaf in leaves:
         if aval_or_none(leaf) is None:
             refuse_returned_states(fun, out)

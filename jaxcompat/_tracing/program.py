@@ -23,6 +23,9 @@ from jaxcompat._graph.kinds import Opaque
 from jaxcompat._state import access
 from jaxcompat._state.arrays import ValueType, type_of
 from jaxcompat._state.cell import Cell
+from jaxcompat._state.in_place import Edits
+from jaxcompat._state.order import Order, joined, unsorted
+from jaxcompat._state.write_back import WriteBack
 from jaxcompat._tracing.new_models import NewModels
 from jaxcompat._tracing.side_effects import Edit
 
@@ -105,8 +108,10 @@ class Program(Opaque):
     peeked: dict[Cell, ValueType]  # Other cells whose types shaped it, as through `eval_shape`.
     written: dict[Cell, Any]  # The structure of each new value.
     split: frozenset[Cell]  # The keys that were only advanced.
+    edited: dict[Cell, Edits]  # How it edited their containers in place.
     read_backward: frozenset[Cell]  # What the backward rules of its custom derivatives read.
     new_models: NewModels | None = None  # What it returns of the States that it made.
+    undo: Sequence[Callable[[], None]] = ()  # These take back what tracing did to plain objects.
 
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
@@ -121,11 +126,21 @@ class Program(Opaque):
 
     @property
     def tables(self) -> tuple[Any, ...]:
-        return self.before, self.peeked, self.written, self.split, self.read_backward
+        return self.before, self.peeked, self.written, self.split, self.edited, self.read_backward
 
     @tables.setter
     def tables(self, tables: tuple[Any, ...]) -> None:
-        self.before, self.peeked, self.written, self.split, self.read_backward = tables
+        self.before, self.peeked, self.written, self.split, self.edited, self.read_backward = tables
+
+    @property
+    def write_back(self) -> WriteBack:
+        return WriteBack(list(self.written), self.split, self.edited, self.before)
+
+    @property
+    def result_order(self) -> Order | None:
+        """What JAX loses of the order of dicts, in a pair of the new values and the output."""
+        new = joined(enumerate(tree.order for tree in self.written.values()))
+        return unsorted(joined(enumerate([new, self.out_tree.order])))
 
     def number_cells(self, cells: list[Cell]) -> None:
         self.cells = cells

@@ -110,7 +110,7 @@ class ProgramCache(Opaque):
                 program.trace.bookkeeping = None
             else:
                 program.trace.expire()
-                _refuse_repeats(fun, edit, traced_for)
+                _refuse_repeats(fun, edit, traced_for, [])
                 kept, program, shelves[0].is_erratic = None, again, True
                 again.trace.is_reusable = False
         elif program is None:
@@ -185,10 +185,12 @@ def _settled(
 
     It changed something that it reads, but may only have filled a cache. A second run tells.
     """
+    if edit.moves_states:
+        _refuse_repeats(fun, edit, traced_for, [first])
     second, referents = run()
     again, second.trace.bookkeeping = second.trace.edit, None
     if (again and again.is_rebinding) or not _do_the_same(first, second):
-        _refuse_repeats(fun, again or edit, traced_for)
+        _refuse_repeats(fun, again or edit, traced_for, [second, first])
     return second, referents
 
 
@@ -197,13 +199,18 @@ def _do_the_same(one: Program, other: Program) -> bool:
     return is_same and one.out_tree == other.out_tree and look_alike(one.jaxpr, other.jaxpr)
 
 
-def _refuse_repeats(fun: object, edit: Edit, traced_for: str) -> None:
-    if traced_for not in _ONE_RUN:
-        raise TraceContextError(
-            f"{name_of(fun)} changes {edit.path}, which it also reads. That would happen only "
-            f"while {traced_for} traces it, and not each time that it runs. Hold the value in a "
-            "State, or change it outside the function."
-        )
+def _refuse_repeats(fun: object, edit: Edit, traced_for: str, runs: list[Program]) -> None:
+    """The edits of these runs are taken back first."""
+    if traced_for in _ONE_RUN:
+        return
+    for program in runs:
+        for undo in program.undo:
+            undo()
+    cure = "Exchange the States' values" if edit.moves_states else "Hold the value in a State"
+    raise TraceContextError(
+        f"{name_of(fun)} {edit.text}. That would happen only while {traced_for} traces it, and not "
+        f"each time that it runs. {cure}, or make the change outside the function."
+    )
 
 
 def _keep(program: Program, referents: list[object]) -> _Kept | None:

@@ -9,11 +9,14 @@ from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from jaxcompat._adapters.engine.own_frames import entry_point
+from jaxcompat._adapters.engine.running_traces import current_trace, is_tracing
 from jaxcompat._errors import InvalidValueError, TraceContextError
 from jaxcompat._state.collect import boxed_values, flatten_states
 from jaxcompat._state.frames import Frame, thread
 from jaxcompat._tracing.arguments import check_function, name_of
 from jaxcompat._tracing.direct import Writes
+from jaxcompat._tracing.listed import Listed
+from jaxcompat._tracing.lost_values import lost, replace_tracers, tracers_in_reach
 from jaxcompat._tracing.wrappers import wrapping
 
 P = ParamSpec("P")
@@ -58,12 +61,19 @@ def pure(fun: Callable[P, R], states: object) -> Callable[Concatenate[Any, P], t
                 f"{cell.label} is listed twice, and could be given two values. List it once, as "
                 "jaxcompat.states(model) does."
             )
+    listed = Listed("pure", cells, fun)
 
     @entry_point
     def pure_fun(values: object, /, *args: P.args, **kwargs: P.kwargs) -> tuple[Any, R]:
         given = dict(zip(cells, boxed_values(leaves, structure, values, "pure"), strict=True))
-        writes = Writes()
+        writes, roots = Writes([listed]), [fun, *args, *kwargs.values()]
+        # Under a bare transform nothing else would notice a tracer that is left in a model.
+        is_bare = is_tracing() and current_trace() != thread.top.home
+        before = tracers_in_reach(roots) if is_bare else []
         out, new = writes.collect(Frame(), given, fun, args, kwargs)
+        if is_bare:
+            old = set(map(id, before))
+            replace_tracers(roots, lambda at, x: x if id(x) in old else lost(at, x))
         for cell, value in zip(writes.cells, new, strict=True):
             if cell in given:
                 given[cell] = value

@@ -7,31 +7,39 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from jaxcompat._adapters.core.types import Tracer
-from jaxcompat._errors import TraceContextError
+from jaxcompat._adapters.engine.running_traces import running_transforms, transform_of
 from jaxcompat._graph.children import (
     ATTRIBUTE,
     ENTRY,
     ITEM,
-    MISSING,
     Children,
     children,
     each_child,
     is_namespace,
+    pairs,
 )
-from jaxcompat._graph.kinds import is_leaf
+from jaxcompat._graph.editing import put, replaced
+from jaxcompat._graph.kinds import Holder, is_leaf
 from jaxcompat._graph.nodes import Node, Via
-from jaxcompat._graph.search import walk
+from jaxcompat._graph.search import find_states, walk
 from jaxcompat._graph.survey import Survey
-from jaxcompat._state import access
+from jaxcompat._tracing.lost_values import Lost, lost, no_plain_attribute
 
 _ITEMS = (ITEM, ENTRY)
 
 
 class Edit(NamedTuple):
-    """A place that a function both reads and changes."""
+    """A place that a function both reads and changes, or where it moves a State."""
 
     path: str
     is_rebinding: bool  # Of an attribute or a variable, and not of a container's items.
+    moves_states: bool = False
+
+    @property
+    def text(self) -> str:
+        if self.moves_states:
+            return f"changes which States are at {self.path}"
+        return f"changes {self.path}, which it also reads"
 
 
 def edited_nodes(survey: Survey) -> dict[Node, Children]:
@@ -71,39 +79,69 @@ def forget_bookkeeping(edited: dict[Node, Children]) -> Edit | None:
 
 
 def first_edit(survey: Survey, edited: dict[Node, Children]) -> Edit | None:
-    """Of the places that the trace read, one that it changed. Any tracer left behind is named."""
+    """A place where the trace moved a State, or else one that it both read and changed."""
     edits = []
     for node, now in edited.items():
-        changes = list(node.changes(now))
-        edits += [Edit(via.path, via.key is not None and via.way not in _ITEMS) for via in changes]
-        for via in _new_tracers(survey, node, now):
-            if via.way == ATTRIBUTE and via in changes and not is_namespace(node.obj):
-                _restore(node, via.key)
-                raise TraceContextError(
-                    f"{via.path} was given a traced value, and is a plain attribute, which cannot "
-                    "carry one from call to call. Hold the value in a State, or a local variable."
-                )
-            if _is_in_a_model(via):
-                access.warn(
-                    f"{via.path} was given a traced value, and is a plain attribute: it is set "
-                    "once, while the function is traced, and never by a call. Hold the value in a "
-                    "State, or in a local variable."
-                )
-                break
-    return max(edits, key=lambda edit: edit.is_rebinding, default=None)
+        if _has_left_tracers(survey, node, now):
+            now = children(node.obj)
+        for via in node.changes(now):
+            edits.append(Edit(via.path, via.key is not None and via.way not in _ITEMS))
+        if not node.is_internal:
+            edits += [Edit(via.path, True, True) for via in _moved_states(node, now)]
+    return max(edits, key=lambda edit: (edit.moves_states, edit.is_rebinding), default=None)
 
 
-def _new_tracers(survey: Survey, node: Node, now: Children) -> Iterator[Via]:
+def _moved_states(node: Node, now: Children) -> Iterator[Via]:
+    """A place that was empty may be a cache, unless it gets a State itself or is in a list."""
+    for way in node.held.keys() & now.keys():
+        olds, news = dict(pairs(node.held[way])), dict(pairs(now[way]))
+        for key in olds | news:
+            old, new = olds.get(key), news.get(key)
+            is_filled = old is None and way != ITEM and not issubclass(type(new), Holder)
+            if old is not new and not is_filled and _states_in(old) != _states_in(new):
+                yield Via(node, way, key)
+
+
+def _states_in(obj: object) -> list[int]:
+    return [id(state) for _, state in find_states(obj)]
+
+
+def _has_left_tracers(survey: Survey, node: Node, now: Children) -> bool:
+    """Put a `Lost` in the place of each tracer that the trace has left in this part of a model."""
     old = {id(child) for _, _, child in each_child(node.held)}
+    is_found = False
+    for way, key, child in each_child(now):
+        via = Via(node, way, key)
+        if id(child) in old or is_namespace(node.obj) or not _is_in_a_model(via):
+            continue
+        before = dict(pairs(node.held.get(way, ()))).get(key) if way == ATTRIBUTE else None
+        new = _without_tracers(survey, via, child)
+        if new is not child:
+            is_found = True
+            if (way, key) in node.edges and not (before is None or type(before) is Lost):
+                put(node.obj, way, key, before)  # It was read, and the next call needs its value.
+                raise no_plain_attribute(via.path)
+            # If it was lost before, then nothing has changed, and the trace can be used again.
+            is_same = type(before) is type(new) is Lost and vars(before) == vars(new)
+            put(node.obj, way, key, before if is_same else new)
+    return is_found
+
+
+def _without_tracers(survey: Survey, via: Via, child: Any) -> Any:
+    """The child with no dead tracer in it. New objects below it are edited in place."""
+
+    def change(x: Any) -> Any:
+        is_dead = issubclass(type(x), Tracer) and transform_of(x) not in running_transforms()
+        return lost(via.path, x) if is_dead else x
 
     def stop(obj: Any) -> bool:
-        return id(obj) in survey.nodes or is_leaf(obj) or is_namespace(obj)
+        return id(obj) in survey.nodes or is_leaf(obj) or is_namespace(obj) or callable(obj)
 
-    for way, key, child in each_child(now):
-        if id(child) not in old:
-            below = (x for _, _, held in walk([child], stop) for _, _, x in each_child(held))
-            if any(issubclass(type(x), Tracer) for x in (child, *below)):
-                yield Via(node, way, key)
+    for _, holder, held in walk([child], stop):
+        for way, key, below in each_child(held):
+            if (new := replaced(below, change)) is not below:
+                put(holder, way, key, new)
+    return replaced(child, change)
 
 
 def _is_in_a_model(via: Via | None) -> bool:
@@ -112,10 +150,3 @@ def _is_in_a_model(via: Via | None) -> bool:
             return True
         via = via.node.via
     return False
-
-
-def _restore(node: Node, name: str) -> None:
-    if (old := node.attributes.get(name, MISSING)) is MISSING:
-        object.__delattr__(node.obj, name)
-    else:
-        object.__setattr__(node.obj, name, old)

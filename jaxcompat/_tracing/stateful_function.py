@@ -17,7 +17,7 @@ from jaxcompat._errors import InvalidTypeError, InvalidValueError, TraceContextE
 from jaxcompat._state import access
 from jaxcompat._state.arrays import as_arrays
 from jaxcompat._state.cell import Cell
-from jaxcompat._state.frames import thread
+from jaxcompat._state.frames import in_own_order, thread
 from jaxcompat._state.state import State
 from jaxcompat._state.static_values import identity_key
 from jaxcompat._tracing.arguments import Arguments, Names, Numbers, check_function, name_of, select
@@ -158,7 +158,8 @@ class StatefulFunction:
         """Run the jaxpr on the States' values, and write the new ones back."""
         call = Arguments(args, kwargs, self._static)
         program = self._program(call)
-        access.check_writable(list(program.written))
+        write_back = program.write_back
+        write_back.check()
         values = {cell: access.read(cell) for cell in program.before}
 
         def run() -> tuple[list[Any], Any]:
@@ -167,7 +168,7 @@ class StatefulFunction:
 
         with rules_may_run([program]):
             new_values, out = as_arrays(awaited(run, [program])())
-        access.write(list(program.written), new_values, program.split)
+        write_back.write(new_values)
         return out
 
     def clear_cache(self) -> None:
@@ -199,7 +200,7 @@ class StatefulFunction:
                 "depends on its arguments. Take .states from make_jaxpr of these arguments."
             )
         if not alike and any(len(order) == len(cells) for order in reported):
-            access.warn(
+            raise InvalidValueError(
                 f"With these arguments {name_of(self.fun)} touches {[c.label for c in cells]}, "
                 "which are not the States that make_jaxpr reported. Take .states from make_jaxpr "
                 "of these arguments."
@@ -217,7 +218,8 @@ class StatefulFunction:
                 f"{name_of(self.fun)} touches {len(cells)} States, and got {len(state_values)} "
                 f"state values. Give one for each of: {[cell.label for cell in cells]}."
             )
-        return dict(zip(cells, state_values, strict=True))
+        ordered = map(in_own_order, cells, state_values)  # JAX may have sorted their dicts.
+        return {c: tree.unflatten(leaves) for c, (leaves, tree) in zip(cells, ordered, strict=True)}
 
     def _axis_names(self, call: Arguments) -> AxisNames | None:
         """One `{axis: name}` for each array, from JAX's prefix of the positional arguments."""

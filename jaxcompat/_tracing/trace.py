@@ -4,30 +4,32 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import itertools
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
-from jax.tree_util import tree_flatten
 
 from jaxcompat._adapters.core.trace_to_jaxpr import AxisNames, describe
 from jaxcompat._adapters.core.trace_with_inputs import NewInput, trace_with_new_inputs
 from jaxcompat._adapters.engine.python_in_jaxprs import functions_of, outermost_rules, python_in
 from jaxcompat._adapters.engine.running_traces import usable_in_rules
+from jaxcompat._adapters.engine.same_jaxpr import own_constants
 from jaxcompat._errors import JaxCompatError
+from jaxcompat._graph.editing import restore
 from jaxcompat._graph.facts import Facts
 from jaxcompat._graph.guard import Guard
 from jaxcompat._graph.held import pin_what_is_held, pin_what_is_known_by_identity, reach_little_code
 from jaxcompat._graph.recorder import listeners, recording
 from jaxcompat._graph.survey import Survey
+from jaxcompat._graph.values import SMALL
 from jaxcompat._state import salt
 from jaxcompat._state.arrays import ValueType, type_of
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Frame, Slot, thread
+from jaxcompat._state.in_place import changed_containers, shared_container
+from jaxcompat._state.order import flatten
 from jaxcompat._tracing import new_models, outputs, side_effects
-from jaxcompat._tracing.aliases import warn_of_aliases
 from jaxcompat._tracing.arguments import Arguments, static_parts
 from jaxcompat._tracing.custom_rules import RuleTracer, lift_rules, run_rules
 from jaxcompat._tracing.program import Program, Trace
@@ -56,7 +58,7 @@ class TracingFrame(Frame):
         tree, avals = self.before[cell] = _kept_type(cell, value)
         if tree.num_nodes > 1 and not cell.is_static:
             for survey in listeners():
-                survey.add_constants(static_parts(tree))
+                survey.add_constants(static_parts(tree.treedef))
         return Slot(list(map(self._new_input, avals)), tree)
 
     def peeked_types(self) -> dict[Cell, ValueType]:
@@ -107,16 +109,26 @@ def trace(
     """The program with its guard, and the objects without which that guard cannot pass again."""
     with Survey() as survey:
         survey.begin(fun, *call.by_position())
-        survey.add_constants(static_parts(call.tree))
+        survey.add_constants(static_parts(call.tree.treedef))
         with recording(survey):
-            program, made = _run(fun, call, traced_for, peek, abstracted_axes, survey)
+            program, made = _run(fun, call, traced_for, peek, abstracted_axes)
             result = program.trace
             _include_python(program, survey, rule_tracer(peek), abstracted_axes is None)
         referents = _guard(program, survey, fun, call)
+        _refuse_plain_aliases(program, survey, peek)
+    own_constants(program.jaxpr, SMALL)
     if made:
         outputs.refuse_reachable(made, [fun, *call.roots])
         outputs.refuse_survivors(made, [*result.rules, *result.callbacks])
     return program, referents
+
+
+def _refuse_plain_aliases(program: Program, survey: Survey, peek: Peek) -> None:
+    """The function has edited a State's copy of a container, and has also read the real one."""
+    for cell, edits in program.edited.items():
+        for container in changed_containers(peek(cell), edits):
+            if (node := survey.nodes.get(id(container))) and node.via and node.edges:
+                raise shared_container(cell, node.via.path)
 
 
 def _once(objects: list[object]) -> list[object]:
@@ -142,7 +154,9 @@ def _include_python(program: Program, survey: Survey, tracer: RuleTracer, can_li
         lift_rules(program, tracer)
 
 
-def _guard(program: Program, survey: Survey, fun: object, call: Arguments) -> list[object]:
+def _guard(
+    program: Program, survey: Survey, fun: Callable[..., Any], call: Arguments
+) -> list[object]:
     result = program.trace
     survey.end()
     pin_what_is_known_by_identity(survey)
@@ -157,8 +171,12 @@ def _guard(program: Program, survey: Survey, fun: object, call: Arguments) -> li
     program.number_cells([*facts.states, *lost])
     reached = {node: edited[node] for node in facts.nodes if node in edited} if edited else {}
     result.edit = side_effects.first_edit(survey, reached)
+    if (moved := call.rearranged(fun)) is not None:
+        result.edit = side_effects.Edit(moved, is_rebinding=True, moves_states=True)
     if result.edit is not None:
-        result.distrust(f"it changes {result.edit.path}, which it also reads")
+        own = (node for node in reached if not node.is_internal)
+        program.undo = [*(functools.partial(restore, x.obj, x.held) for x in own), *call.undo]
+        result.distrust(f"it {result.edit.text}")
     elif lost:
         result.distrust(f"it finds {lost[0].label} in a way that cannot be checked")
     result.is_reusable &= program.new_models is None
@@ -178,7 +196,6 @@ def _run(
     traced_for: str,
     peek: Peek,
     abstracted_axes: AxisNames | None = None,
-    survey: Survey | None = None,
 ) -> tuple[Program, list[Cell]]:
     """The program without its guard, and the cells of the temporary States that it made."""
     program = Program(Trace())
@@ -207,8 +224,7 @@ def _run(
         frame.temporaries += frame.made
         returned = program.new_models.cells if program.new_models else ()
         made.extend(cell for cell in frame.temporaries if cell not in returned)
-        nodes = survey.nodes.values() if survey else ()
-        return results + _finish(program, frame, (n.obj._cell for n in nodes if n.is_state))
+        return results + _finish(program, frame)
 
     def flat(new_input: NewInput, arrays: Sequence[Any]) -> list[Any]:
         for_rule = lambda aval: usable_in_rules(new_input(aval))
@@ -221,10 +237,10 @@ def _run(
     return program, made
 
 
-def _finish(program: Program, frame: TracingFrame, reachable: Iterable[Cell]) -> list[Any]:
+def _finish(program: Program, frame: TracingFrame) -> list[Any]:
     """Record what the frame saw. Returns the last leaves of each state."""
     written = frame.finish()
-    warn_of_aliases(written, itertools.chain(frame.slots, reachable))
+    program.edited = {c: edits for c, slot in written.items() if (edits := slot.edits())}
     program.before, program.peeked, program.written = frame.before, frame.peeked_types(), {}
     program.split = frozenset(cell for cell, slot in written.items() if slot.is_only_split())
     program.read_backward = frozenset(frame.read_backward & frame.before.keys())
@@ -232,7 +248,7 @@ def _finish(program: Program, frame: TracingFrame, reachable: Iterable[Cell]) ->
     for cell, slot in frame.slots.items():
         leaves = slot.leaves
         if cell in written:
-            leaves, tree = tree_flatten(slot.value)
+            leaves, tree = flatten(slot.value)
             if not (cell.is_static and tree == slot.tree):  # Set, and then set back.
                 program.written[cell] = tree
         results += leaves

@@ -1,8 +1,8 @@
 """Make a transformed model or method follow its model through `copy.deepcopy`.
 
 Python never copies a function. So `self.step = jit(self._step)`, in a copy of a model, would
-still run on the original. Only a transformed plain function stays a plain function, which is the
-fastest thing to call.
+still run on the original. Only a transformed plain function that lists no States stays a plain
+function, which is the fastest thing to call.
 """
 
 from __future__ import annotations
@@ -65,9 +65,10 @@ def wrapping(transform: F) -> F:
         wrapper = transform(*args, **options)
         # A guard finds here the States that an option such as `wrt` lists, used or not.
         given = [leaf for x in (*args[1:], *options.values()) for leaf in _leaves(x)]
-        if args and (listed := tuple(leaf for leaf in given if isinstance(leaf, Holder))):
+        listed = tuple(leaf for leaf in given if isinstance(leaf, Holder))
+        if args and listed:
             vars(wrapper)["_listed_states"] = listed
-        if not args or isinstance(args[0], FunctionType):
+        if not args or (isinstance(args[0], FunctionType) and not listed):
             return wrapper
         copyable = functools.update_wrapper(_Copyable(wrapper), wrapper)
         vars(copyable).update(

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax.tree_util import tree_leaves, tree_map
 
+from jaxcompat._adapters.core.types import Tracer
+from jaxcompat._adapters.engine.callers import is_in_rule_of
+from jaxcompat._adapters.engine.running_traces import current_trace
 from jaxcompat._errors import InvalidTypeError
 from jaxcompat._graph.search import holds_state
 from jaxcompat._state import access
@@ -16,9 +19,12 @@ from jaxcompat._state.arrays import flatten_value, leaf_avals
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.collect import flatten_states
 from jaxcompat._state.frames import Frame, late_use
+from jaxcompat._state.order import Order, arrange, order_of
 from jaxcompat._state.state import State
 from jaxcompat._tracing.arguments import as_tuple, check_function, name_of
+from jaxcompat._tracing.custom_rules import no_gradient_in_rule
 from jaxcompat._tracing.direct import Writes
+from jaxcompat._tracing.listed import Listed
 
 ArgNums = int | Sequence[int] | None
 
@@ -42,6 +48,7 @@ class Derivative:
         self._numbers = as_tuple(self._argnums, int, "argnums")
         self.states, self.structure = flatten_states(wrt, "wrt", State)
         self.cells: list[Cell] = list(dict.fromkeys(state._cell for state in self.states))
+        self.listed = Listed("wrt", self.cells, fun)
 
     def point(self, args: Sequence[Any], allow_int: bool) -> Point:
         values = [_differentiable(cell, allow_int) for cell in self.cells]
@@ -60,13 +67,16 @@ class Derivative:
         by_cell = dict(zip(self.cells, point.states, strict=True))
         return self.structure.unflatten([by_cell[state._cell] for state in self.states])
 
-    def shaped(self, result: Any, count: int) -> Any:
+    def shaped(self, result: Any, at: Point, count: int) -> Any:
         """A result of JAX's, with each `Point` as `grad` shows it. `count` arguments were given."""
 
         def shown(point: Any) -> Any:
             if not isinstance(point, Point):
                 return point
-            point = Point(*(self.shaped(part, count) for part in point))  # A Hessian nests them.
+            point = Point(
+                *(self.shaped(part, at, count) for part in point)
+            )  # A Hessian nests them.
+            point = arrange(point, order_of(at))
             by_arg = tuple(point.args[number % count] for number in self._numbers)
             args = by_arg if isinstance(self._argnums, Sequence) or not by_arg else by_arg[0]
             if not self._has_wrt:
@@ -76,6 +86,20 @@ class Derivative:
         return tree_map(shown, result, is_leaf=lambda x: isinstance(x, Point))
 
 
+class _DerivativeFrame(Frame):
+    def __init__(self, differentiated: Iterable[Cell]) -> None:
+        super().__init__()
+        self._differentiated = set(differentiated)
+
+    def _load(self, cell: Cell) -> Any:
+        value = super()._load(cell)
+        if cell in self._differentiated and (self.is_in_rule() or current_trace() != self.home):
+            tracers = (leaf for leaf in tree_leaves(value) if isinstance(leaf, Tracer))
+            if any(is_in_rule_of(tracer, self.rule_depth) for tracer in tracers):
+                raise no_gradient_in_rule(cell)
+        return value
+
+
 class _Run:
     """One call. JAX must give back the auxiliary output of `pure`, for `keep`."""
 
@@ -83,19 +107,26 @@ class _Run:
         self, of: Derivative, args: Sequence[Any], kwargs: Mapping[str, Any], stack: ExitStack
     ) -> None:
         self._of, self._args, self._kwargs, self._stack = of, args, kwargs, stack
-        self.writes = Writes()
+        self.writes = Writes([of.listed])
         self.new_values: Sequence[Any] = ()
+        self.order: Order | None = None  # Of the output that is differentiated.
+        self._aux_order: Order | None = None
 
     def pure(self, point: Point) -> tuple[Any, Any]:
         fun, has_aux = self._of._fun, self._of._has_aux
         presets = dict(zip(self._of.cells, point.states, strict=True))
-        args = [point.args.get(i, arg) for i, arg in enumerate(self._args)]
-        out, new = self.writes.collect(Frame(), presets, fun, args, self._kwargs)
+        args = [
+            arrange(point.args[i], order_of(arg)) if i in point.args else arg
+            for i, arg in enumerate(self._args)
+        ]
+        self.writes.watch(fun, *self._args, *self._kwargs.values())
+        out, new = self.writes.collect(_DerivativeFrame(presets), presets, fun, args, self._kwargs)
         if has_aux and not (isinstance(out, (tuple, list)) and len(out) == 2):
             raise InvalidTypeError(
                 f"With has_aux=True, {name_of(fun)} must return a pair (value, aux)."
             )
         value, aux = out if has_aux else (out, None)
+        self.order, self._aux_order = order_of(value), order_of(aux)
         return value, (aux, new)
 
     def pure_then_backward(self, point: Point) -> tuple[Any, Any]:
@@ -109,7 +140,7 @@ class _Run:
     def keep(self, auxiliary: tuple[Any, Sequence[Any]]) -> Any:
         """Take the new values of the States out, and give the user's own auxiliary output."""
         aux, self.new_values = auxiliary
-        return aux
+        return arrange(aux, self._aux_order)
 
 
 def is_model(arg: object) -> bool:

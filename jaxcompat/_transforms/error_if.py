@@ -13,7 +13,7 @@ from jax.typing import ArrayLike
 from jaxcompat._adapters.core.types import Tracer
 from jaxcompat._adapters.engine.active_lanes import first_lane
 from jaxcompat._errors import CheckError, InvalidTypeError
-from jaxcompat._tracing.failures import report_from_callback
+from jaxcompat._tracing.failures import defer_failure, report_from_callback
 from jaxcompat._transforms.loops.body import avals_of
 
 
@@ -32,8 +32,9 @@ def _fail_in_callback(message_or_callback: str | Callable[..., object], shown: A
     try:
         _fail(message_or_callback, shown)
     except Exception as error:
-        report_from_callback(error)
-        raise
+        if not defer_failure(error):
+            report_from_callback(error)
+            raise
 
 
 def jit_error_if(

@@ -71,7 +71,7 @@ def value_and_grad(
 
             (value, auxiliary), grads = theirs(loss, 0, True, holomorphic, allow_int)(point)
             aux = run.keep(auxiliary)
-        return ((value, aux) if has_aux else value), derivative.shaped(grads, len(args))
+        return ((value, aux) if has_aux else value), derivative.shaped(grads, point, len(args))
 
     return differentiated
 

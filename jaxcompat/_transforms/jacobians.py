@@ -9,6 +9,7 @@ from typing import Any, ParamSpec
 import jax
 
 from jaxcompat._adapters.engine.own_frames import entry_point
+from jaxcompat._state.order import arrange
 from jaxcompat._tracing.wrappers import wrapping
 from jaxcompat._transforms.derivative import ArgNums, Derivative
 
@@ -29,7 +30,7 @@ def _jacobian(
             pure = run.pure if name == "jacfwd" else run.pure_then_backward
             result, auxiliary = getattr(jax, name)(pure, 0, True, *flags)(point)
             aux = run.keep(auxiliary)
-        result = derivative.shaped(result, len(args))
+        result = arrange(derivative.shaped(result, point, len(args)), run.order)
         return (result, aux) if has_aux else result
 
     return jacobian

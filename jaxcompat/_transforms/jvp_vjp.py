@@ -13,6 +13,7 @@ from jaxcompat._adapters.engine.own_frames import entry_point
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state.arrays import show_type, type_of
 from jaxcompat._state.collect import matched_values
+from jaxcompat._state.order import arrange, order_of
 from jaxcompat._transforms.derivative import Derivative, Point, is_model
 
 
@@ -70,6 +71,7 @@ def jvp(
     with derivative.call(primals, {}) as run:
         out, tangent, auxiliary = jax.jvp(run.pure, (point,), (direction,), has_aux=True)
         aux = run.keep(auxiliary)
+    out, tangent = arrange(out, run.order), arrange(tangent, run.order)
     return (out, tangent, aux) if has_aux else (out, tangent)
 
 
@@ -86,7 +88,7 @@ def _state_tangents(derivative: Derivative, point: Point, given: object) -> list
             a.dtype if jnp.issubdtype(a.dtype, jnp.inexact) else jax.dtypes.float0 for a in avals
         ]
         wanted = [(a.shape, dtype) for a, dtype in zip(avals, dtypes, strict=True)]
-        if tree != other or wanted != [(a.shape, a.dtype) for a in others]:
+        if tree.treedef != other.treedef or wanted != [(a.shape, a.dtype) for a in others]:
             raise InvalidTypeError(
                 f"{cell.label} is {show_type(types[0])}, and its tangent is {show_type(types[1])}. "
                 "Give it the same type, with float0 in the place of integers."
@@ -115,10 +117,10 @@ def vjp(
     with derivative.call(primals, {}) as run:
         out, theirs, auxiliary = jax.vjp(run.pure_then_backward, point, has_aux=True)
         aux = run.keep(auxiliary)
-    count = len(primals)
+    count, out, order = len(primals), arrange(out, run.order), order_of(point)
 
     def pull_back(theirs: Callable[[Any], Any], cotangent: Any) -> Any:
-        (found,) = theirs(cotangent)
+        found = arrange(theirs(cotangent)[0], order)
         by_arg = tuple(found.args.get(i) for i in range(count))
         return by_arg if wrt is None else (derivative.by_state(found), by_arg)
 

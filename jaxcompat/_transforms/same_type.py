@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from jax.tree_util import tree_flatten
-
 from jaxcompat._errors import InvalidTypeError
 from jaxcompat._state.arrays import ValueType, is_same_type, show_type
 from jaxcompat._state.cell import Cell
+from jaxcompat._state.order import flatten
 from jaxcompat._tracing.program import Program
 
 
 def type_from_avals(avals: Any) -> ValueType:
-    leaves, tree = tree_flatten(avals)
+    leaves, tree = flatten(avals)
     return tree, leaves
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, overload
 import jax
 import jax.numpy as jnp
 from jax.sharding import PartitionSpec
-from jax.tree_util import tree_flatten, tree_leaves
+from jax.tree_util import tree_leaves
 
 from jaxcompat._adapters.core.trace_to_jaxpr import trace_to_jaxpr
 from jaxcompat._adapters.engine.own_frames import entry_point
@@ -26,8 +26,10 @@ from jaxcompat._state.arrays import as_arrays, type_of
 from jaxcompat._state.cell import Cell, Label
 from jaxcompat._state.collect import cells_of
 from jaxcompat._state.frames import thread
+from jaxcompat._state.order import flatten
 from jaxcompat._tracing.arguments import check_function
 from jaxcompat._tracing.direct import Writes
+from jaxcompat._tracing.listed import Listed
 from jaxcompat._tracing.wrappers import wrapping
 from jaxcompat._transforms.error_if import jit_error_if
 from jaxcompat._transforms.vmap.batch_axes import by_reference, merged, with_leaves
@@ -98,6 +100,7 @@ def shard_map(
         return functools.partial(shard_map, mesh=mesh, **options)
     check_function(f, "shard_map")
     specs = _specs_by_cell(state_specs)
+    listed = Listed("state_specs", specs, f)
     groups = list(dict.fromkeys([_Spec(), *specs.values()]))
 
     @functools.wraps(f, updated=())
@@ -110,21 +113,22 @@ def shard_map(
         values = list(map(as_arrays, access.read_all(list(passed))))
         for (cell, spec), value in zip(passed.items(), values, strict=True):
             _check_fit(cell, value, spec, {axis: sizes[axis] for axis in axes})
-        tree: Any
-        leaves, tree = tree_flatten((args, {}))
+        leaves, tree = flatten((args, {}))
         arrays, _ = tree.unflatten([None if by_reference(x) else x for x in leaves])
-        writes, keys = Writes(), set()
+        writes, keys = Writes([listed]), set()
         unchecked: list[Cell] = []
 
         def shard(*given: Any) -> Any:
             *arrays, values = given
             local = enumerate(tree.flatten_up_to((tuple(arrays), {})))
-            inner = with_leaves((args, {}), tree, leaves, {i: x for i, x in local if x is not None})
+            own = {i: x for i, x in local if x is not None}
+            writes.watch(f, *args)
             presets = dict(zip(passed, values, strict=True))
             for cell in passed.keys() - specs.keys():
                 if cell.is_random:
                     presets[cell] = lane_key(presets[cell], jax.lax.axis_index(axes))
-            out, new = writes.collect(_ShardFrame(axes), presets, f, *inner)
+            with with_leaves(f, (args, {}), tree, leaves, own) as inner:
+                out, new = writes.collect(_ShardFrame(axes), presets, f, *inner)
             keys.update(writes.split - specs.keys())
             by_spec: dict[Any, list[Any]] = {spec: [] for spec in groups}
             digests = []
@@ -157,7 +161,7 @@ def shard_map(
                 for cell in writes.cells
             ]
         )
-        return out
+        return writes.finished(out)
 
     return mapped
 

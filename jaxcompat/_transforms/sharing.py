@@ -73,7 +73,7 @@ def shared(
         return make()
     if any(cell.is_static for program in programs for cell in program.written):
         return make()  # JAX would keep its value, which may be a model.
-    orders, jaxprs = ORDERS if rules else 0, [program.jaxpr for program in programs]
+    orders, jaxprs = ORDERS if rules else None, [program.jaxpr for program in programs]
     layout = (*_layout(programs, groups), *options)
     trees = [part for part in layout if isinstance(part, PyTreeDef)]
     # Trees are equal where `1 == True` is, and their text is not.
@@ -107,10 +107,14 @@ def _layout(programs: Sequence[Program], groups: Sequence[Sequence[Cell]]) -> It
     numbers = {cell: i for i, cell in enumerate(itertools.chain(*groups))}
     yield tuple(map(len, groups))
     for program in programs:
-        yield program.out_tree
+        yield program.out_tree.treedef
         for cell, (tree, _) in program.before.items():
             if not cell.is_static:
-                yield from (numbers[cell], tree, program.written.get(cell))
+                yield from (
+                    numbers[cell],
+                    tree.treedef,
+                    program.written[cell].treedef if cell in program.written else None,
+                )
 
 
 def _holds_much(objects: list[object]) -> bool:

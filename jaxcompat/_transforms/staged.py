@@ -22,6 +22,9 @@ from jaxcompat._adapters.engine.running_traces import is_tracing, staging_trace
 from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
 from jaxcompat._state import access
 from jaxcompat._state.cell import Cell
+from jaxcompat._state.in_place import in_either
+from jaxcompat._state.order import arrange
+from jaxcompat._state.write_back import WriteBack
 from jaxcompat._tracing.failures import awaited
 from jaxcompat._tracing.program import Program, rules_may_run
 from jaxcompat._tracing.program_cache import ProgramCache
@@ -94,11 +97,13 @@ def run_staged(
     """Read the states, call the runner, write the states.
 
     `promoted` overrides first values. The values of `sliced` cells are among the operands, and the
-    runner returns those that are written after the carried ones.
+    runner returns those that are written after the carried ones. Its output has the structure of
+    the last program's.
     """
     carried, read = _roles(programs, sliced)
     written = carried + [cell for cell in sliced if cell in programs[0].written]
-    access.check_writable(written)
+    write_back = _write_back(programs, written)
+    write_back.check()
     values = {cell: access.read(cell) for program in programs for cell in program.before}
     values.update(promoted or {})
     run: Callable[..., Any] = functools.partial(_run, programs, runner, options, sliced)
@@ -111,9 +116,22 @@ def run_staged(
     calls_back = has_bar or any(has_effects(program.jaxpr) for program in programs)
     with no_false_leaks(calls_back), rules_may_run(programs):
         new, out = _with_jit_enabled(run, first, constants, *operands)
-    split = {c for c in written if all(c in p.split for p in programs if c in p.written)}
-    access.write(written, new, split)
-    return out
+    trees = {cell: tree for program in programs[::-1] for cell, tree in program.written.items()}
+    write_back.write([arrange(x, trees[c].order) for c, x in zip(written, new, strict=True)])
+    return arrange(out, programs[-1].out_tree.order)
+
+
+def _write_back(programs: Sequence[Program], written: list[Cell]) -> WriteBack:
+    """What holds of a write whichever of the programs runs."""
+    split, edited = set(), {}
+    for cell in written:
+        writers = [program for program in programs if cell in program.written]
+        if all(cell in program.split for program in writers):
+            split.add(cell)
+        if all(cell in program.edited for program in writers):
+            edited[cell] = functools.reduce(in_either, (p.edited[cell] for p in writers))
+    touched = dict.fromkeys(cell for program in programs for cell in program.before)
+    return WriteBack(written, split, edited, touched)
 
 
 def _with_jit_enabled(run: Callable[..., Any], *args: Any) -> Any:

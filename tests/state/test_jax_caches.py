@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import pytest
 
 import jaxcompat as jc
-from tests.helpers import Scale, in_a_new_process
+from tests.helpers import Scale, compilations, in_a_new_process
 
 
 def bare_scan(model):
@@ -36,8 +36,7 @@ def test_every_order_of_calls(library):
         for w, way in enumerate(order, 2):
             model.w.value = jnp.float32(w)
             if way == "eager":
-                with pytest.warns(jc.StaleStateWarning, match="'w'"):
-                    assert solve(x) == 3 * w
+                assert solve(x) == 3 * w
             else:
                 assert ways[way]() == (9 * w * w, 18 * w), order
         model.w.value = jnp.float32(7)
@@ -52,6 +51,78 @@ def test_under_vmap_with_no_jit(library):
     for values in ([1.0, 2.0], [3.0, 4.0]):
         model.w.value = jnp.array(values)
         assert mapped().tolist() == [2 * value for value in values]
+
+
+def add_one(state):
+    state.value += 1
+
+
+WRITES = {
+    "eager": lambda state: lambda: add_one(state),
+    "set_values": lambda state: lambda: jc.set_values(state, state.value + 1),
+    "jit": lambda state: jc.jit(lambda: add_one(state)),
+    "donating": lambda state: jc.jit(lambda: add_one(state), donate_states=True),
+    "compiled": lambda state: jc.jit(lambda: add_one(state)).lower().compile(),
+    "loop": lambda state: lambda: jc.for_loop(lambda: add_one(state), length=1),
+}
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_a_bare_jit_sees_each_write(write):
+    model = Scale(0)
+    solve, step = LIBRARIES["jit"](model), WRITES[write](model.w)
+    step(), step()
+    for expected in (2, 3):
+        assert solve(1.0) == solve(1.0) == expected
+        step()
+    assert solve(1.0) == 4
+
+
+@pytest.mark.parametrize("library", ["scan", "pmap"])
+def test_so_do_the_other_bare_transforms(library):
+    model = Scale(1)
+    solve = bare_scan(model) if library == "scan" else jax.pmap(lambda x: model(x))
+    assert solve(jnp.ones(1)) == 1
+    model.w.value += 1
+    assert solve(jnp.ones(1)) == 2
+
+
+def test_a_bare_jit_sees_edits_in_place_and_static_states():
+    table, flag = jc.State({"w": 1.0}), jc.StaticState(True)
+    bare = jax.jit(lambda: table.value["w"] * (2 if flag.value else 3))
+    assert bare() == 2
+    table.value["w"] = 5.0
+    assert bare() == 10
+    flag.value = False
+    assert bare() == 15
+
+
+def test_a_bare_jit_keeps_no_value_that_a_transform_lent_it():
+    model = Scale(1)
+    solve = LIBRARIES["jit"](model)
+    assert [jc.pure(solve, model.w)(w, 1.0)[1] for w in (5.0, 6.0)] == [5, 6]
+    assert solve(1.0) == 1
+
+    def twice(x):
+        first = solve(1.0)
+        model.w.value += 1
+        return x * first * solve(1.0)
+
+    assert [jc.grad(twice)(1.0), jc.grad(twice)(1.0), solve(1.0)] == [2, 6, 3]
+
+
+def test_inference_under_a_bare_jit_compiles_once_and_training_there_warns_of_speed():
+    model, other = Scale(1), jc.State(0.0)
+    solve = LIBRARIES["jit"](model)
+    solve(1.0)
+    with compilations() as seen:
+        other.value = model.w.value
+        assert solve(1.0) == 1
+    assert not seen
+    with pytest.warns(jc.RetraceWarning, match=r"'w'.*jaxcompat\.jit") as caught:
+        got = [add_one(model.w) or solve(1.0) for _ in range(4)]
+    assert got == [2, 3, 4, 5]
+    assert len(caught) == 1
 
 
 def test_threads_do_not_see_each_others_traces():
@@ -88,6 +159,5 @@ def test_in_a_fresh_process():
             jax.config.update("jax_xla_profile_version", 7)
             solve = lambda x, solve=solve: solve(x) * jax.config.jax_xla_profile_version / 7
         assert jc.jit(solve)(jnp.float32(1)) == 2
-        with pytest.warns(jc.StaleStateWarning):
-            assert solve(jnp.float32(1)) == 2
+        assert solve(jnp.float32(1)) == 2
     """)

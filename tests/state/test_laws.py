@@ -12,7 +12,7 @@ import pytest
 
 import jaxcompat as jc
 from jaxcompat import core
-from tests.helpers import BARE, BARE_DIRECT, BARE_STAGING, OURS, Counter, assert_close, counted
+from tests.helpers import BARE, BARE_DIRECT, OURS, Counter, assert_close, counted
 
 
 def each(name, table):
@@ -95,7 +95,6 @@ def test_an_interrupt_at_any_line_writes_all_or_nothing(wrap):
 
 @each("bare", BARE)
 @around
-@pytest.mark.filterwarnings("ignore::jaxcompat.StaleStateWarning")  # `+=` reads first.
 def test_a_write_under_a_bare_transform_is_refused(bare, around):
     state, flag = jc.State(0.0, name="membrane"), jc.StaticState(True, name="membrane")
     rng = jc.RandomState(0, name="membrane")
@@ -147,16 +146,6 @@ def test_a_state_made_under_a_bare_transform_may_be_written_there(bare, around):
     seen = []
     around(lambda: (bare(local), None)[1])
     assert seen[0] == (2,)
-
-
-@each("bare", BARE_STAGING)
-def test_a_read_that_jax_would_freeze_warns(bare):
-    state, flag = jc.State(1.0, name="gain"), jc.StaticState(True, name="gain")
-    reads = (lambda: state.value, lambda: flag.value, jc.jit(lambda: state.value))
-    for read in (*reads, lambda: jax.grad(lambda x: x * state.value)(1.0)):
-        with pytest.warns(jc.StaleStateWarning, match="'gain'") as caught:
-            bare(read)
-        assert caught[0].filename.endswith(("test_laws.py", "helpers.py"))
 
 
 @each("bare", BARE_DIRECT)

@@ -1,5 +1,6 @@
 """Values reach the State that they are meant for, and a failure harms none."""
 
+import concurrent.futures
 import pickle
 
 import jax
@@ -9,7 +10,7 @@ import pytest
 from jax.experimental import io_callback
 
 import jaxcompat as jc
-from tests.helpers import apart, assert_close
+from tests.helpers import OURS, apart, assert_close
 
 
 class Positive(jc.State):
@@ -39,18 +40,6 @@ def test_snapshots_share_nothing_that_can_be_edited():
         state.value["log"].append(1)
         jc.set_values(state, saved)
         assert_close(state.value, {"sum": np.zeros(2), "log": [0]})
-
-
-def test_an_edit_to_a_container_that_two_states_share_is_reported():
-    shared = {"n": 0}
-    one, other = jc.State(shared, name="one"), jc.State(shared, name="other")
-
-    def step():
-        one.value["n"] += 1
-        return other.value["n"]
-
-    with pytest.warns(jc.StaleStateWarning, match=r"'one'.*'other'"):
-        jc.jit(step)()
 
 
 @pytest.mark.parametrize("wrong", [jnp.zeros(3), jnp.zeros(2, int), [jnp.zeros(2)]])
@@ -101,10 +90,10 @@ def test_a_large_state_shows_its_type():
     assert repr(jc.State(1.5)) == "State(1.5)"
 
 
-def test_a_false_static_state_used_as_a_condition_warns():
+def test_a_false_static_state_used_as_a_condition_is_refused():
     assert jc.StaticState(True)
-    with pytest.warns(jc.StaleStateWarning, match=r"'training'.*Test its .value"):
-        assert jc.StaticState(False, name="training")
+    with pytest.raises(TypeError, match=r"'training'.*Test its .value"):
+        bool(jc.StaticState(False, name="training"))
 
 
 def test_a_type_error_from_a_callback_is_not_taken_for_a_cache_miss():
@@ -170,3 +159,36 @@ def test_a_failed_pure_callback_leaves_a_sharded_state_whole():
     with pytest.raises((jc.JaxRuntimeError, ValueError)):
         f()
     assert state.value.tolist() == [3] * 4
+
+
+WIDE = [np.array([2**40]), np.int64(-(2**40)), np.array([2**63], np.uint64)]
+
+
+@pytest.mark.parametrize("big", WIDE, ids=["array", "scalar", "unsigned"])
+@pytest.mark.parametrize("transform", OURS)
+def test_a_numpy_integer_that_jax_would_cut_is_refused(transform, big):
+    tokens = jc.State(big, name="tokens")
+    with pytest.raises(OverflowError, match=r"'tokens'.*x64"):
+        OURS[transform](lambda: setattr(tokens, "value", tokens.value + 1))
+    assert tokens.value is big
+
+
+def test_a_warm_call_refuses_such_an_integer_too():
+    tokens = jc.State({"seen": np.array([1])}, name="tokens")
+    read = jc.jit(lambda: tokens.value["seen"] + 1)
+    assert read() == read() == 2
+    tokens.value["seen"][0] = 2**40
+    with pytest.raises(OverflowError, match="'tokens'"):
+        read()
+    tokens.value = {"seen": np.array([5])}
+    assert read() == 6
+
+
+def test_a_worker_thread_cannot_put_a_tracer_into_a_state():
+    last = jc.State(0.0, name="last")
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        for wrap in (lambda x: x, lambda x: {"x": [x]}):
+            record = lambda x, wrap=wrap: pool.submit(setattr, last, "value", wrap(x)).result()
+            with pytest.raises(jc.TraceContextError, match=r"'last'.*another thread"):
+                jc.jit(record)(1.0)
+    assert last.value == 0

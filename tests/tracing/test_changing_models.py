@@ -167,19 +167,6 @@ def test_other_containers(box):
     assert f(1.0) == 3
 
 
-def test_a_tracer_left_in_an_attribute_is_named():
-    model = types.SimpleNamespace(stats=types.SimpleNamespace(calls=0.0))
-
-    def step(x):
-        model.stats.calls += x
-
-    with pytest.raises(jc.TraceContextError, match=r"model\.stats\.calls"):
-        jc.jit(step)(1.0)
-    assert model.stats.calls == 0
-    with pytest.warns(jc.StaleStateWarning, match=r"model\.stats\.last"):
-        jc.jit(lambda x: setattr(model.stats, "last", x))(1.0)
-
-
 @pytest.mark.parametrize("wrap", [jc.jit, jc.vmap, jc.checkpoint, jc.grad, jc.jacfwd])
 def test_a_wrapped_block_is_found_and_is_copied_with_its_model(wrap):
     model = types.SimpleNamespace(block=wrap(Scale(2)))
@@ -211,7 +198,7 @@ def test_a_batch_that_is_no_pytree_is_not_frozen():
 
 def test_vmap_says_that_it_cannot_map_a_record_of_arrays():
     batch = types.SimpleNamespace(x=np.ones(3))
-    with pytest.warns(jc.StaleStateWarning, match="no pytree"):
+    with pytest.raises(jc.BatchAxisError, match="no pytree"):
         jc.vmap(lambda batch, y: batch.x * y)(batch, jnp.ones(3))
     assert jc.vmap(lambda b, y: b.x * y, (None, 0))(batch, jnp.ones(3)).shape == (3, 3)
 

@@ -124,3 +124,59 @@ def test_the_cure_works():
         return spike(x, beta.value)
 
     assert jc.jit(jc.grad(lambda xs: jc.for_loop(step, xs).sum()))(jnp.ones(2)).tolist() == [3, 4]
+
+
+def reading(state, kind, in_function):
+    function = lambda v: v * (state.value if in_function else 1.0)
+    if kind == "jvp":
+        f = jax.custom_jvp(function)
+        f.defjvp(lambda vs, ts: (f(*vs), ts[0] * state.value))
+    else:
+        f = jax.custom_vjp(function)
+        f.defvjp(lambda v: (f(v), state.value), lambda saved, g: (g * saved,))
+    return f
+
+
+@pytest.mark.parametrize("outer", [lambda f: f, jc.jit], ids=["eager", "jit"])
+@pytest.mark.parametrize("in_function", [True, False])
+@pytest.mark.parametrize("kind", ["jvp", "vjp"])
+def test_a_rule_that_reads_the_differentiated_state_names_it(kind, in_function, outer):
+    w = jc.State(4.0, name="w")
+    f = reading(w, kind, in_function)
+    for loss in [lambda: f(w.value), lambda: f(2.0)][: 1 + in_function]:
+        with pytest.raises(jc.TraceContextError, match=r"'w'.*being differentiated"):
+            outer(jc.grad(loss, wrt=w))()
+
+
+def test_a_write_in_a_forward_rule_is_refused():
+    peak = jc.State(0.0, name="peak")
+    f = jax.custom_vjp(lambda x: jnp.round(x))
+    f.defvjp(lambda x: (jnp.round(x), setattr(peak, "value", x)), lambda _, g: (g,))
+    for gradient in (jc.grad(f), jc.jit(jc.grad(f))):
+        with pytest.raises(jc.TraceContextError, match="'peak'"):
+            gradient(2.5)
+    assert peak.value == 0
+
+
+@pytest.mark.parametrize("outer", [lambda f: f, jc.jit], ids=["eager", "jit"])
+def test_a_backward_rule_may_read_a_temporary_state(outer):
+    def run(x):
+        slope = jc.State(jnp.float32(2))
+        spike = jax.custom_vjp(lambda v: jnp.float32(v > 0))
+        spike.defvjp(lambda v: (jnp.float32(v > 0), None), lambda _, g: (g * slope.value,))
+        return spike(x)
+
+    assert outer(jc.grad(run))(1.0) == 2
+
+
+def test_a_custom_vmap_rule_reads_the_present_value_or_names_the_state():
+    gain = jc.State(2.0, name="gain")
+    f = jax.custom_batching.custom_vmap(lambda x: gain.value * x)
+    f.def_vmap(lambda size, batched, x: (gain.value * x, batched[0]))
+    plain, x = lambda x: f(x), jnp.ones(1)
+    for mapped in (jc.jit(jc.vmap(plain)), jc.jit(jc.vmap(jc.checkpoint(plain)))):
+        for value in (2.0, 3.0):
+            gain.value = value
+            assert mapped(x) == value
+    with pytest.raises(jc.TraceContextError, match=r"'gain'.*custom_vmap"):
+        jc.jit(jc.vmap(jc.jit(plain)))(x)

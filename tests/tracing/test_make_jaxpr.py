@@ -99,6 +99,14 @@ def test_jaxpr_call_refuses_the_wrong_values(parts):
         stateful.jaxpr_call(w.value, 1.0)
 
 
+def test_jaxpr_call_refuses_the_values_of_other_states():
+    a, b = jc.State(1.0), jc.State(10.0, name="b")
+    stateful = jc.StatefulFunction(lambda x: a.value if x.ndim else b.value)
+    values = jc.get_values(stateful.make_jaxpr(jnp.ones(2)).states)
+    with pytest.raises(ValueError, match=r"'b'.*not the States that make_jaxpr reported"):
+        stateful.jaxpr_call(values, jnp.ones(()))
+
+
 def test_jaxpr_call_refuses_to_lose_a_static_write():
     flag = jc.StaticState(True, name="flag")
     stateful = jc.StatefulFunction(lambda: setattr(flag, "value", False))

@@ -12,8 +12,10 @@ from tests.helpers import Counter, Scale
 def test_an_outer_jit_is_found_if_jax_renames_the_link_between_traces(monkeypatch):
     monkeypatch.setattr(running_traces, "_PARENT", "another_name")
     model = Scale(2)
-    with pytest.warns(jc.StaleStateWarning, match="'w'"):
-        jax.jit(jax.vmap(jax.grad(model)))(jnp.ones(2))
+    bare = jax.jit(jax.vmap(jax.grad(model)))
+    assert bare(jnp.ones(1)) == 2
+    model.w.value += 1
+    assert bare(jnp.ones(1)) == 3
 
 
 @pytest.mark.skipif(not running_traces.LINKED, reason="This JAX keeps a stack of traces.")

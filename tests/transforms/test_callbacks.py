@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jaxcompat as jc
-from tests.helpers import Counter, assert_close, compilations
+from tests.helpers import Counter, apart, assert_close, compilations
 
 XS = np.arange(10.0, dtype="f")
 
@@ -205,3 +205,40 @@ def test_a_callback_with_no_cpu_backend_is_told_the_cure(monkeypatch):
     monkeypatch.setattr(jax, "local_devices", unknown_backend)
     with pytest.raises(jc.UnsupportedFeatureError, match="JAX_PLATFORMS=cuda,cpu"):
         f(1.0)
+
+
+def test_a_callback_may_not_use_a_state_behind_its_functions_back():
+    n, log = jc.State(0.0, name="steps"), []
+
+    def reads():
+        n.value += 1
+        jax.debug.callback(lambda: log.append(n.value))
+
+    def writes():
+        jax.debug.callback(lambda: setattr(n, "value", 5.0))
+        return n.value + 1
+
+    for step, cure in [(reads, "as an argument"), (writes, "Return the value")]:
+        for f in [jc.jit(step)] * 2:
+            with pytest.raises(jc.TraceContextError, match=f"'steps'.*{cure}"):
+                f()
+    assert (n.value, log) == (0, [])
+
+
+@apart
+def test_a_failed_check_on_sharded_input_raises_and_the_next_call_works():
+    mesh, total = jax.sharding.Mesh(np.array(jax.devices()), ("i",)), jc.State(0.0)
+    spread = jax.sharding.NamedSharding(mesh, jc.sharding.P("i"))
+    x = jax.device_put(np.ones(2 * mesh.size, "f"), spread)
+
+    @jc.jit
+    def step(x):
+        jc.jit_error_if(x < 0, "negative in {}", x)
+        total.value += x.mean()
+        return x / x.sum()
+
+    for calls in (1, 2):
+        step(x)
+        with pytest.raises(jc.CheckError, match="negative"):
+            step(-x)
+        assert total.value == calls

@@ -8,7 +8,6 @@ import contextlib
 import copy
 import functools
 import types
-import warnings
 
 import jax
 import jax.numpy as jnp
@@ -329,18 +328,11 @@ EDITS = ["swap", "replace", "set gain", "replace gain"]
         max_size=4,
     ),
 )
+@pytest.mark.filterwarnings("ignore:.*inside a bare jax.jit:jaxcompat.RetraceWarning")
 def test_random_calls_between_edits_of_the_model(program, steps):
-    trial, held, is_frozen = Trial(program), [], False
+    trial, held = Trial(program), []
     for way, change in steps:
-        with warnings.catch_warnings(record=True) as heard:
-            warnings.simplefilter("always", jc.StaleStateWarning)
-            got = trial.got(way)
-        # Only with no `jit` around it may a library freeze a State, and then there is a warning.
-        assert not heard or way == "eager"
-        is_frozen |= bool(heard)
-        expected = trial.expected()
-        if way != "eager" or not is_frozen:
-            assert_close(got, expected, 2e-3)
+        assert_close(trial.got(way), trial.expected(), 2e-3)
         held.append((trial.world.states(), trial.world.gain))  # As an optimiser would.
         edit(change, trial.world, jc.State)
         edit(change, trial.reference, Box)

@@ -1,6 +1,7 @@
 """Equal programs compile once, and programs that differ in anything never share."""
 
 import dataclasses
+import functools
 import gc
 import itertools
 import weakref
@@ -136,6 +137,62 @@ def test_an_edit_to_a_numpy_constant_is_seen_by_a_new_trace():
         assert_close(jc.checkpoint(table.add)(X), X + value)
 
 
+@pytest.mark.parametrize("inner", [lambda f: f, jax.jit, jc.jit], ids=["plain", "bare jit", "jit"])
+@pytest.mark.parametrize("shape", [(), (3,), (20_000,)], ids=str)
+@pytest.mark.parametrize("library", [np, jnp], ids=["edited", "deleted"])
+def test_what_happens_to_one_programs_constant_does_not_reach_another(library, shape, inner):
+    tables = [library.full(shape, 7.0, "float32") for _ in range(2)]
+    f, g = (jc.jit(inner(lambda x, table=table: (x * table).max())) for table in tables)
+    f(1.0), g(1.0), jax.vmap(f)(X), jax.vmap(g)(X)
+    tables[0].fill(5) if library is np else tables[0].delete()
+    assert jax.grad(g)(1.0) == pytest.approx(7, rel=1e-3)
+
+
+@pytest.mark.parametrize("library", [np, jnp])
+def test_equal_small_constants_still_share(library):
+    f, g = (jc.jit(lambda x, table=library.arange(4.0) * 1: x * table) for _ in range(2))
+    f(X)
+    with compilations() as compiled:
+        g(X)
+    assert not compiled
+
+
+def flat(top, order):
+    """Its derivatives are zero below this order, which has `top`."""
+    if not order:
+        return lambda x: top + 0 * x
+    f, below = jax.custom_jvp(lambda x: 0 * x), flat(top, order - 1)
+    f.defjvp(lambda xs, ts: (f(*xs), below(*xs) * ts[0]))
+    return f
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def counting_down(top, order, x):
+    return 0 * x + (0 if order else top)
+
+
+counting_down.defjvp(
+    lambda top, n, xs, ts: (counting_down(top, n, *xs), counting_down(top, n - 1, *xs) * ts[0])
+)
+
+
+@pytest.mark.parametrize("make", [flat, lambda top, n: lambda x: counting_down(top, n, x)])
+def test_rules_that_differ_only_in_a_high_derivative_do_not_share(make):
+    for top in (1.0, 2.0):
+        f = jc.jit(lambda x, f=make(top, 4): f(x))
+        assert jax.grad(jax.grad(jax.grad(jax.grad(f))))(1.0) == top
+
+
+def test_a_rule_with_no_further_rule_inside_is_shared():
+    spike = jax.custom_jvp(lambda x: x)
+    spike.defjvp(lambda xs, ts: (xs[0], 2 * ts[0]))
+    run = lambda: jc.grad(jc.checkpoint(lambda x: spike(x)))(1.0)
+    run()
+    with compilations() as compiled:
+        assert run() == 2
+    assert not compiled
+
+
 def test_callbacks_that_count_in_their_own_closures():
     def count():
         calls = 0
@@ -154,9 +211,11 @@ def test_callbacks_that_count_in_their_own_closures():
 def test_options_and_settings_are_part_of_a_program():
     def step(**options):
         state = jc.State(X + 1)
-        old = state.value
+        old = state.value.unsafe_buffer_pointer()
         out = jc.jit(lambda: setattr(state, "value", state.value * 2) or X / 3, **options)()
-        return old.is_deleted(), out.sharding
+        return options.keys() == {
+            "donate_states"
+        } and state.value.unsafe_buffer_pointer() == old, out.sharding
 
     mesh = jax.sharding.Mesh(np.array(jax.devices()), ("i",))
     spread = jax.sharding.NamedSharding(mesh, jc.sharding.P("i"))

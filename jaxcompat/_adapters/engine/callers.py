@@ -3,6 +3,11 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from jaxcompat._adapters.engine.running_traces import LINKED
 
 # By the last part of a module's name, and by a function's name.
 _MODULES = {"shard_map": "shard_map", "pmap": "pmap", "custom_derivatives": "custom derivative"}
@@ -40,3 +45,47 @@ def in_callback() -> bool:
     while frame is not None and frame.f_globals.get("__name__") not in _CALLBACK_MODULES:
         frame = frame.f_back
     return frame is not None
+
+
+def _frames() -> Iterator[FrameType]:
+    frame = inspect.currentframe()
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+_RULE_CALLERS = {"process_custom_jvp_call", "process_custom_vjp_call"}
+
+
+def _rule_frames() -> list[FrameType]:
+    return [frame for frame in _frames() if frame.f_code.co_name in _RULE_CALLERS]
+
+
+def rule_depth() -> int:
+    """How many custom derivatives are running. 0 where each has a current trace of its own."""
+    return 0 if LINKED else len(_rule_frames())
+
+
+def is_in_rule_of(tracer: Any, depth: int) -> bool:
+    """Whether this tracer's transform has handed over to a custom derivative, and cannot use it.
+
+    `depth` is the `rule_depth` at which that transform began.
+    """
+    frames, own = _rule_frames(), tracer._trace
+    traces = [frame.f_locals["self"] for frame in frames[: len(frames) - depth]]
+    return any(trace is own if LINKED else trace.level <= own.level for trace in traces)
+
+
+def in_batching_rule_of_jaxpr() -> bool:
+    """Whether `vmap` runs a `custom_vmap` rule from a jaxpr that cannot close over more values.
+
+    That is the jaxpr of a `jit`, a loop or a branch. That of a `checkpoint` can.
+    """
+    is_in_rule = is_in_jaxpr = False
+    for frame in _frames():
+        name = frame.f_code.co_name
+        is_in_rule |= frame.f_globals.get("__name__") == "jax._src.custom_batching"
+        if is_in_jaxpr and name in ("remat_vmap", "process_primitive"):
+            return name != "remat_vmap"
+        is_in_jaxpr |= is_in_rule and name.lstrip("_").startswith("batch_jaxpr")
+    return False

@@ -7,6 +7,8 @@ from typing import Any
 
 import jax
 
+from jaxcompat._adapters.core.types import Tracer
+from jaxcompat._adapters.engine.python_in_jaxprs import every_equation
 from jaxcompat._adapters.probe import accepts, find, require, unsupported
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidTypeError
@@ -20,6 +22,23 @@ _MISPLACES_RESIDUALS = jax_version.release < (0, 4, 26)
 
 # 0.4.31 fails an assertion when it inlines a function that returns one value twice.
 _CANNOT_INLINE_REPEATS = jax_version.release[:3] == (0, 4, 31)
+
+# When a callback raises on one CPU device, the others wait for it in the next collective, or JAX
+# repeats the error at each later call.
+_FAILURE_STRANDS_DEVICES = jax_version.release < (0, 6, 1)
+
+
+def failure_would_hang(jaxprs: Iterable[Any], arguments: Any) -> bool:
+    """Whether a callback must not raise in this call, which may run on several devices."""
+    if not _FAILURE_STRANDS_DEVICES:
+        return False
+    for leaf in jax.tree_util.tree_leaves(arguments):
+        while isinstance(leaf, Tracer):  # Of a `grad` or a `vmap`, since the call runs now.
+            leaf = getattr(leaf, "primal" if hasattr(leaf, "primal") else "val", None)
+        if isinstance(leaf, jax.Array) and len(leaf.sharding.device_set) > 1:
+            return True
+    names = {eqn.primitive.name for jaxpr in jaxprs for eqn in every_equation(jaxpr)}
+    return not names.isdisjoint({"shard_map", "sharding_constraint"})
 
 
 def check_jit_options(names: Iterable[str]) -> None:

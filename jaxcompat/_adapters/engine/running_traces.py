@@ -166,6 +166,33 @@ def is_of_current_trace(x: object) -> bool:
     return trace.main is thread.trace_state.trace_stack.stack[-1]
 
 
+def running_transforms() -> list[object]:
+    """JAX's objects for the transforms that are running, innermost first."""
+    if not LINKED:
+        thread: Any = _thread
+        return list(thread.trace_state.trace_stack.stack[::-1])
+    found, trace = [], _context.trace
+    while trace is not None:
+        found.append(trace)
+        trace = _parent(trace)
+    return found
+
+
+def watch_transform() -> Callable[[], object]:
+    """A weak reference to the innermost one. Once it has ended, its tracers keep it alive."""
+    thread: Any = _thread
+    return weakref.ref(_context.trace if LINKED else thread.trace_state.trace_stack.stack[-1])
+
+
+def transform_of(tracer: Any) -> object:
+    return tracer._trace if LINKED else tracer._trace.main
+
+
+def primal_of(tracer: Any) -> Any:
+    """The value that a tracer of a derivative stands for. None for any other tracer."""
+    return tracer.primal if type(tracer).__name__ in ("JVPTracer", "LinearizeTracer") else None
+
+
 _sunk = itertools.count(2)
 
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
+import math
 import re
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType, MethodType
 from typing import Any
@@ -12,7 +15,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcompat._adapters.core.types import Literal, Tracer
+from jaxcompat._adapters.core.types import Literal, Tracer, typeof
 from jaxcompat._adapters.engine.avals import is_reference
 from jaxcompat._adapters.engine.python_in_jaxprs import every_equation, is_function, rule_kind
 from jaxcompat._adapters.engine.random_keys import is_key
@@ -32,11 +35,52 @@ def same_jaxpr(one: Any, other: Any, same_rules: SameRules) -> bool:
         return False
 
 
+_with_own_constants: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+
+
+def own_constants(jaxpr: Any, most_bytes: int) -> None:
+    """Give a jaxpr that we made copies of its small constants, which no one can edit or delete.
+
+    JAX may read them again at any time, as when it first differentiates the jaxpr. So only such
+    copies can stand for another program's equal arrays.
+    """
+    for eqn in jaxpr.eqns:
+        for atom in eqn.invars:
+            if type(atom) is Literal and type(atom.val) is np.ndarray and not atom.val.ndim:
+                atom.val = atom.val.copy()
+    if not isinstance(consts := jaxpr.consts, list):
+        return
+    for place, const in enumerate(consts):
+        if _is_small(const, most_bytes):
+            with jax.ensure_compile_time_eval():
+                twin = const.copy() if isinstance(const, jax.Array) else copy.deepcopy(const)
+            if isinstance(twin, Tracer) or typeof(twin) != typeof(const):
+                return
+            consts[place] = twin
+    _with_own_constants[jaxpr.jaxpr] = most_bytes
+
+
+def _is_small(const: Any, most_bytes: int) -> bool:
+    is_array = hasattr(const, "__array__") and not (
+        isinstance(const, Tracer) or _is_reference(const)
+    )
+    if not is_array or (isinstance(const, jax.Array) and not const.is_fully_addressable):
+        return False
+    return bool(math.prod(const.shape) * const.dtype.itemsize <= most_bytes)
+
+
 def look_alike(one: Any, other: Any) -> bool:
     """Whether they have the same equations and constants. Their Python is not compared."""
     texts = {re.sub(r"0x[0-9a-f]+", "", str(jaxpr)) for jaxpr in (one, other)}
-    comparison = _Comparison(lambda a, b: True)
-    return len(texts) == 1 and comparison.each(constants(one), constants(other))
+    ones, others = constants(one), constants(other)
+    pairs = zip(ones, others, strict=False)
+    return len(texts) == 1 and len(ones) == len(others) and all(_same_contents(*p) for p in pairs)
+
+
+def _same_contents(a: Any, b: Any) -> bool:
+    if a is b or type(a) is not type(b) or isinstance(a, Tracer) or _is_reference(a):
+        return a is b
+    return same_array(a, b)
 
 
 def constants(jaxpr: Any) -> list[Any]:
@@ -92,7 +136,7 @@ class _Comparison:
         if isinstance(a, dict):
             return a.keys() == b.keys() and self.each([*a.values()], [b[key] for key in a])
         if hasattr(a, "__array__"):
-            return same_array(a, b)
+            return not a.shape and not isinstance(a, jax.Array) and same_array(a, b)
         if is_function(a) and dataclasses.is_dataclass(a):  # JAX's wrapper around a callback
             fields = [field.name for field in dataclasses.fields(a)]
             return all(self.values(getattr(a, name), getattr(b, name)) for name in fields)
@@ -128,10 +172,16 @@ class _Comparison:
         def use(ones: Sequence[Any], others: Sequence[Any]) -> bool:
             return len(ones) == len(others) and all(map(atom, ones, others))
 
+        def constant(one: Any, other: Any) -> bool:
+            if _is_small(one, min(_with_own_constants.get(j.jaxpr, -1) for j in (a, b))):
+                return _same_contents(one, other)
+            return self.values(one, other)
+
         x, y = a.jaxpr, b.jaxpr
         return (
             len(x.eqns) == len(y.eqns)
-            and self.each(a.consts, b.consts)
+            and len(a.consts) == len(b.consts)
+            and all(map(constant, a.consts, b.consts))
             and define(x.constvars, y.constvars)
             and define(x.invars, y.invars)
             and all(

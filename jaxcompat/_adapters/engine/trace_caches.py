@@ -122,12 +122,19 @@ def _clearing_traces_works() -> bool:
 
 def forget_traces() -> None:
     """Empty JAX's caches of traces. Warm calls stay compiled where JAX allows it."""
+    if not _clearing_traces_works():
+        forget_compiled()
+        return
     epoch = cache_epoch()
-    if _clearing_traces_works():
-        _clear_traces()
-    else:
-        jax.clear_caches()  # type: ignore[no-untyped-call]
+    _clear_traces()
     _epoch_holder()(_Epoch).append(epoch)  # Our own programs are still good.
+
+
+def forget_compiled() -> None:
+    """Empty all of JAX's caches. Our own programs are still good, and are compiled again."""
+    epoch = cache_epoch()
+    jax.clear_caches()  # type: ignore[no-untyped-call]
+    _epoch_holder()(_Epoch).append(epoch)
 
 
 def explains_misses() -> bool:

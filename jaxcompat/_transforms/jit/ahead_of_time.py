@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from jaxcompat._adapters.engine.running_traces import is_tracing
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
 from jaxcompat._state.arrays import type_of
@@ -12,7 +13,6 @@ from jaxcompat._state.frames import thread
 from jaxcompat._tracing.arguments import Arguments
 from jaxcompat._tracing.failures import awaited
 from jaxcompat._tracing.program import Program
-from jaxcompat._transforms.jit.donation import donating
 from jaxcompat._transforms.jit.executable import Executable, inputs_of
 from jaxcompat._transforms.same_type import require_same_type
 
@@ -77,7 +77,7 @@ class Compiled(_Stage):
 
     def __init__(self, plan: Plan, stage: Any) -> None:
         super().__init__(plan, stage)
-        self._run = donating(stage, plan.executable.donated)
+        self._run = plan.executable.in_order(stage)
 
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
         plan, trace = self._plan, self._plan.program.trace
@@ -91,16 +91,18 @@ class Compiled(_Stage):
                 f"{difference and difference.text}. Lower it again."
             )
         program = trace.program(cells)
-        access.check_writable(list(program.written))
-        current = {cell: access.read(cell) for cell in (*program.before, *program.peeked)}
-        if not self._check_states(program, current):
-            # Only a weak type differs, as after the first write to a Python number. That can
-            # change a result, and JAX's compiled function would not notice.
-            return self._plan.dispatch(*call.whole(call.arrays))
-        args, kwargs = call.for_jit()
-        values = [current[cell] for cell in inputs_of(program)]
-        new, out = awaited(self._run, [program])(*values, *args, **kwargs)
-        access.write(list(program.written), new, program.split)
+        write_back = program.write_back
+        write_back.check()
+        then = plan.call.tree
+        is_reordered = call.tree != then and call.tree.treedef == then.treedef
+        is_unsafe = plan.executable.donates and (is_tracing() or not thread.is_at_top())
+        if not self._check_states(program) or is_reordered or is_unsafe:
+            # A weak type differs, as after the first write to a Python number, or a dict's order.
+            # That can change a result, and JAX's compiled function would not notice. Or else the
+            # transform around this call may still need what would be donated.
+            return plan.dispatch(*call.whole(call.arrays))
+        new, out = plan.executable.checked_call(awaited(self._run, [program]), program, call)
+        write_back.write(new)
         return out
 
     def _completed(self, args: list[Any], kwargs: dict[str, Any]) -> Arguments:
@@ -120,8 +122,9 @@ class Compiled(_Stage):
         return call
 
     @staticmethod
-    def _check_states(program: Program, current: dict[Any, Any]) -> bool:
+    def _check_states(program: Program) -> bool:
         """Refuse States that the compiled code cannot take. Returns whether they fit exactly."""
+        current = {cell: access.read(cell) for cell in (*program.before, *program.peeked)}
         if program.misfit(current.__getitem__) is None:
             return True
         for cell, then in {**program.before, **program.peeked}.items():

@@ -9,7 +9,6 @@ from typing import Any
 import jax
 
 from jaxcompat._adapters.engine.jit_quirks import check_can_trace, forget_failed_call
-from jaxcompat._adapters.engine.leak_check import no_false_leaks
 from jaxcompat._adapters.engine.nested_jit import can_stage_jit, stage_jit
 from jaxcompat._adapters.engine.own_frames import entry_point
 from jaxcompat._adapters.engine.running_traces import is_tracing, staging_trace
@@ -24,7 +23,7 @@ from jaxcompat._tracing.program import Program, rules_may_run
 from jaxcompat._tracing.program_cache import ProgramCache, closes_over_tracer
 from jaxcompat._transforms.compilation import Miss
 from jaxcompat._transforms.jit.ahead_of_time import Lowered, Plan, Staged
-from jaxcompat._transforms.jit.executable import Executable, JitOptions, inputs_of
+from jaxcompat._transforms.jit.executable import Executable, JitOptions, OtherOrder
 from jaxcompat._transforms.jit.routes import Routes
 
 
@@ -42,13 +41,15 @@ class Dispatcher:
         call = Arguments(args, kwargs, self._options.static)
         if jit_is_disabled():
             writes = Writes(may_return_models=True)
-            return transact(writes, self._fun, *call.whole(as_arrays(call.arrays)))
+            out = transact(writes, self._fun, *call.whole(as_arrays(call.arrays)))
+            call.rearranged(self._fun)
+            return out
         program = self._programs.program(self._fun, call, "jit")
-        written = list(program.written)
-        access.check_writable(written)
-        current = {cell: access.read(cell) for cell in program.before}
+        write_back = program.write_back
+        write_back.check()
         is_nested = staging_trace() is not None and self._options.are_plain
         if is_nested and not closes_over_tracer(program) and can_stage_jit():
+            current = {cell: access.read(cell) for cell in program.before}
             as_jit = functools.partial(stage_jit, self._options.name)
             with rules_may_run([program]):
                 by_cell, out = program.apply(current, call.arrays, as_jit)
@@ -59,17 +60,16 @@ class Dispatcher:
             is_trusted = program.trace.is_reusable and program.trace.bookkeeping is None
             if at_top and is_trusted and not closes_over_tracer(program):
                 self.routes.learn(self._fun, args, kwargs, call, program.trace, executable)
-            arrays, named = call.for_jit()
-            values = [current[cell] for cell in inputs_of(program)]
-            run = awaited(executable.run, [program])
+            run = functools.partial(
+                executable.call_with, program, awaited(executable.run, [program])
+            )
             try:
-                with no_false_leaks(program.jaxpr.effects), rules_may_run([program]):
-                    new, out = executable.call_with(program, run, *values, *arrays, **named)
+                new, out = executable.checked_call(run, program, call)
             except FloatingPointError:
                 if at_top:
                     self._find_nan(call)
                 raise
-        access.write(written, new, program.split)
+        write_back.write(new)
         return program.with_models(out)
 
     def _find_nan(self, call: Arguments) -> None:
@@ -129,4 +129,5 @@ def note_miss(executable: Executable, error: Exception) -> None:
     """Raise the error again if the call got as far as running: it must not run twice."""
     if came_from_callback(error):
         raise error
-    forget_failed_call(executable.compilation.jitted)
+    if type(error) is not OtherOrder:
+        forget_failed_call(executable.compilation.jitted)

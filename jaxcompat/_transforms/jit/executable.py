@@ -8,6 +8,7 @@ call raises `Miss`: only then is a program looked up.
 from __future__ import annotations
 
 import functools
+import operator
 import os
 from collections.abc import Callable, Mapping, Sequence
 from types import CodeType, FunctionType
@@ -15,20 +16,30 @@ from typing import Any, NamedTuple
 
 from jax.tree_util import tree_flatten, tree_leaves, tree_structure
 
+from jaxcompat._adapters.engine.leak_check import no_false_leaks
 from jaxcompat._adapters.engine.quiet_effects import call_quietly, can_call_quietly
 from jaxcompat._errors import InvalidValueError
 from jaxcompat._graph.guard import Changed, Check
 from jaxcompat._graph.kinds import Opaque
-from jaxcompat._state.arrays import ValueType, type_of
+from jaxcompat._state import access, frozen
+from jaxcompat._state.arrays import ValueType, is_wide, type_of
 from jaxcompat._state.cell import PACKAGE, Cell, assign
 from jaxcompat._state.frames import thread
+from jaxcompat._state.order import Order, arrange, joined, order_of, order_test
+from jaxcompat._state.write_back import WriteBack
 from jaxcompat._tracing.arguments import Arguments, Selection
 from jaxcompat._tracing.failures import waiting
-from jaxcompat._tracing.program import Program
-from jaxcompat._transforms.compilation import Compilation
-from jaxcompat._transforms.jit.donation import donating
+from jaxcompat._tracing.program import Program, rules_may_run
+from jaxcompat._transforms.compilation import Compilation, Miss
+from jaxcompat._transforms.jit.donation import donate
 from jaxcompat._transforms.jit.parameter_names import signature_for
 from jaxcompat._transforms.sharing import shared
+
+_is_frozen, _is_wide = operator.attrgetter("is_frozen"), operator.attrgetter("is_wide")
+
+
+class OtherOrder(Miss):
+    """A dict among the arguments has its keys in another order, which `jax.jit` cannot see."""
 
 
 class JitOptions(NamedTuple):
@@ -62,7 +73,10 @@ class Executable(Opaque):
         self._guard, self._tests = program.trace.guard, _tests(program, places)
         self._touched = [places[cell] for cell in program.before]
         self._written = [places[cell] for cell in program.written]
-        donated = self.donated = len(program.written) if options.donate_states else 0
+        # A callback can fail the call, and the States must then still have their values.
+        may_donate = options.donate_states and not program.trace.calls_python
+        donated = len(program.written) if may_donate else 0
+        self.donates = bool(donated)
         signature = signature_for(fun, call, program, cells)
         theirs = _jax_options(call, options, len(cells), donated)
         leaves, tree = tree_flatten(theirs)
@@ -78,9 +92,18 @@ class Executable(Opaque):
             lambda: Compilation(options.name, signature, **theirs),
             is_transformed=is_transformed,
         )
-        self.run = donating(self.compilation.jitted, donated)
-        self._inputs, self._waits = [places[cell] for cell in cells], program.trace.calls_python
-        self._count = len(places)
+        self._result_order = program.result_order
+        self.run = self.in_order(self.compilation.jitted)
+        self._inputs, self._count = [places[cell] for cell in cells], len(places)
+        self._jaxprs = [program.jaxpr] if program.trace.calls_python else []
+        self._edited = {places[cell]: edits for cell, edits in program.edited.items()}
+        self._argument_order = _argument_order(call)
+
+    def in_order(self, run: Callable[..., Any]) -> Callable[..., Any]:
+        """`jitted` or its compiled form, with results whose dicts have Python's order."""
+        if (order := self._result_order) is None:
+            return run
+        return lambda *args, **kwargs: arrange(run(*args, **kwargs), order)
 
     @functools.cached_property
     def check(self) -> Check:
@@ -106,20 +129,67 @@ class Executable(Opaque):
     @functools.cached_property
     def warm_call(self) -> Callable[[list[Cell], Any, Any], Any]:
         """Takes `(cells, args, kwargs)`. It reads the cells, runs, and writes them."""
-        run, written = self.run, self._written
-        call = _caller(run, self._count, tuple(self._inputs), len(written))
-        if not self._waits:
+        call: Callable[..., Any] = self._general_call
+        if not (self.donates or self._edited or self._jaxprs):
+            call = _caller(self.run, self._count, tuple(self._inputs), len(self._written))
+        if self._argument_order is None:
             return call
-        return lambda cells, args, kwargs: call(
-            cells, args, kwargs, waiting(run, cells, [cells[i] for i in written])
-        )
+        has_order = order_test(self._argument_order)
 
-    def tracked_call(self, cells: list[Cell], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        """`warm_call`, under `track_states`."""
+        def call_if_in_order(cells: list[Cell], args: Any, kwargs: Any) -> Any:
+            if not has_order((args, kwargs)):
+                raise OtherOrder
+            return call(cells, args, kwargs)
+
+        return call_if_in_order
+
+    def _general_call(self, cells: list[Cell], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        written = [cells[i] for i in self._written]
+        values = [cells[i].value for i in self._inputs[len(written) * self.donates :]]
+        run = waiting(self.run, cells, written, self._jaxprs) if self._jaxprs else self.run
+        write_back = None
+        if self._edited:
+            write_back = WriteBack(
+                written, (), {cells[i]: x for i, x in self._edited.items()}, cells
+            )
+            write_back.check()
+        if self.donates:
+            new, out = donate(run, written, (*values, *args), kwargs)
+        else:
+            new, out = run(*values, *args, **kwargs)
+        if write_back is None:
+            assign(written, new)
+        else:
+            write_back.write(new)
+        return out
+
+    def careful_call(self, cells: list[Cell], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """`warm_call`, under `track_states`, or where a cell may be frozen or wide."""
+        if any(map(_is_frozen, cells)) or any(map(_is_wide, cells)):
+            for cell in cells:
+                if cell.is_wide:
+                    type_of(cell, cell.value)  # It refuses a number that does not fit.
+                    cell.is_wide = any(map(is_wide, tree_leaves(cell.value)))
+            frozen.thaw(cells[i] for i in self._written)
+        if thread.quiet:
+            return self.warm_call(cells, args, kwargs)
         thread.root.notify([cells[i] for i in self._touched], written=False)
         out = self.warm_call(cells, args, kwargs)
         thread.root.notify([cells[i] for i in self._written], written=True)
         return out
+
+    def checked_call(self, run: Callable[..., Any], program: Program, call: Arguments) -> Any:
+        """Read the cells and run. Returns the new values, which are yet to be written."""
+        donated = list(program.written) if self.donates else []
+        current = {cell: access.read(cell) for cell in program.before}
+        values = [current[cell] for cell in inputs_of(program)[len(donated) :]]
+        del current  # An array that it held could not be donated.
+        args, kwargs = call.for_jit()
+        frozen.thaw(donated)
+        with no_false_leaks(program.jaxpr.effects), rules_may_run([program]):
+            if donated:
+                return donate(run, donated, (*values, *args), kwargs)
+            return run(*values, *args, **kwargs)
 
     def call_with(
         self, program: Program, method: Callable[..., Any], /, *args: Any, **kwargs: Any
@@ -142,7 +212,7 @@ def inputs_of(program: Program) -> list[Cell]:
 
 
 def _tests(program: Program, places: Mapping[Cell, int]) -> list[Callable[[list[Cell]], bool]]:
-    """Tests of the StaticStates' values, and of the types of States that were only peeked at."""
+    """Tests of StaticStates' values, of the types of States only peeked at, and of dicts' order."""
 
     def test(place: int, is_static: bool, then: ValueType) -> Callable[[list[Cell]], bool]:
         if is_static:
@@ -151,7 +221,20 @@ def _tests(program: Program, places: Mapping[Cell, int]) -> list[Callable[[list[
         return lambda cells: type_of(cells[place], cells[place].value) == then
 
     statics = {cell: then for cell, then in program.before.items() if cell.is_static}
-    return [test(places[c], c.is_static, then) for c, then in {**statics, **program.peeked}.items()]
+    tests = [test(places[c], c.is_static, then) for c, then in (statics | program.peeked).items()]
+    orders = ((places[c], tree.order) for c, (tree, _) in program.before.items())
+    if (order := joined(orders)) is not None:
+        tests.append(order_test(order, of_cells=True))
+    return tests
+
+
+def _argument_order(call: Arguments) -> Order | None:
+    """Of a pair of arguments and keywords. Those that hold models are left to the routes."""
+    args, kwargs = call.traced(call.arrays)
+    by_place = [(i, order_of(arg)) for i, arg in enumerate(args) if i not in call.holders]
+    by_name = [(at, order_of(arg)) for at, arg in kwargs.items() if at not in call.holders]
+    counts = len(kwargs) > 1 and call.static is not None and call.static.sees_keyword_order
+    return joined(enumerate([joined(by_place), joined(by_name, tuple(kwargs) if counts else ())]))
 
 
 _MOST_WRITTEN_OUT = 2000  # For more States, compiling the caller would take too much memory.
@@ -162,7 +245,7 @@ def _caller(
 ) -> Callable[..., Any]:
     """No interrupt can halve the write, since Python handles none within a statement like it."""
 
-    def warm_call(cells: list[Cell], args: Any, kwargs: Any, run: Any = run) -> Any:
+    def warm_call(cells: list[Cell], args: Any, kwargs: Any) -> Any:
         chosen = [cells[i] for i in inputs]
         new, out = run(*[cell.value for cell in chosen], *args, **kwargs)
         assign(chosen[:written], new)

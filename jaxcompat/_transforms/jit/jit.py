@@ -18,6 +18,7 @@ from typing import (
 from jaxcompat._adapters.engine.jit_quirks import check_jit_options
 from jaxcompat._adapters.engine.running_traces import is_tracing
 from jaxcompat._errors import InvalidValueError
+from jaxcompat._state.cell import care_is_needed
 from jaxcompat._state.frames import thread
 from jaxcompat._tracing.arguments import Names, Numbers, check_function, name_of, select
 from jaxcompat._tracing.wrappers import wrapping
@@ -112,9 +113,9 @@ def _jitted(fun: Callable[..., Any], options: JitOptions) -> Any:
                 except Exception:
                     continue
                 try:
-                    if quiet:
+                    if quiet and not care_is_needed:
                         return executable.warm_call(cells, arrays, named)
-                    return executable.tracked_call(cells, arrays, named)
+                    return executable.careful_call(cells, arrays, named)
                 except MISSES as error:
                     note_miss(executable, error)
                     break
@@ -152,8 +153,8 @@ def jit(
         static_argnames: The same, by name.
         donate_argnums: Arguments that give up their arrays, by position.
         donate_argnames: The same, by name.
-        donate_states: Whether the States that a call writes give up their old arrays, which must
-            not be used again.
+        donate_states: Whether the States that a call writes give up their old arrays, to save
+            memory. An array that anything else holds is kept.
         **options: The other options of `jax.jit`. In shardings, give None for a model.
 
     Returns:

@@ -7,9 +7,10 @@ import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
-from jax.tree_util import tree_flatten, tree_leaves
+from jax.tree_util import tree_leaves
 
 from jaxcompat._graph.kinds import Opaque
+from jaxcompat._state.order import flatten
 from jaxcompat._state.static_values import argument_key
 from jaxcompat._tracing.arguments import Arguments, Selection
 from jaxcompat._tracing.program import Trace
@@ -144,14 +145,13 @@ def _splitter(static: Selection, pattern: _Pattern) -> Split | None:
         for name in names:
             if name in kwargs:
                 key += name, argument_key(kwargs.pop(name), roots)
-        tree: Any
         for at, places in models:
             holder: Any = kwargs if type(at) is str else args
             arg, holder[at] = holder[at], None
             if places is None:
                 roots.append(arg)
                 continue
-            leaves, tree = tree_flatten(arg)
+            leaves, tree = flatten(arg)
             key.append(tree)
             if not places:
                 roots += leaves

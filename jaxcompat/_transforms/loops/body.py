@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.tree_util import tree_flatten, tree_leaves, tree_map, tree_unflatten
+from jax.tree_util import tree_leaves
 
 from jaxcompat._adapters.engine.avals import aval_or_none, row_aval
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
 from jaxcompat._state.arrays import ValueType, show_type, type_of
 from jaxcompat._state.cell import Cell
+from jaxcompat._state.order import flatten, map_leaves
 from jaxcompat._tracing.arguments import Arguments, check_function, name_of
 from jaxcompat._tracing.program import Program
 from jaxcompat._transforms.same_type import require_same_type, type_from_avals, types_after
@@ -38,12 +39,12 @@ def avals_of(tree: Any, what: str) -> Any:
             )
         return found
 
-    return tree_map(aval, tree)
+    return map_leaves(aval, tree)
 
 
 def rows_of(xs: Any, length: int | None, transform: str) -> tuple[Any, int]:
     """The types of one step's slices of `xs`, and the number of steps."""
-    avals, tree = tree_flatten(avals_of(xs, f"The xs of {transform}"))
+    avals, tree = flatten(avals_of(xs, f"The xs of {transform}"))
     lengths = [aval.shape[0] if aval.shape else None for aval in avals]
     lengths += [] if length is None else [length]
     first = lengths[0] if lengths else None
@@ -52,7 +53,7 @@ def rows_of(xs: Any, length: int | None, transform: str) -> tuple[Any, int]:
             f"{transform} needs one number of steps, from the leading axis of every array in xs "
             f"or from length=, and got shapes {[a.shape for a in avals]} and length={length}."
         )
-    return tree_unflatten(tree, map(row_aval, avals)), first
+    return tree.unflatten(map(row_aval, avals)), first
 
 
 def state_rows(
@@ -74,7 +75,7 @@ def state_rows(
                     f"{cell.label} is {show_type((tree, avals))}, and each of {transform}'s "
                     f"in_states needs a leading axis{wanted}. Stack it, or leave it out."
                 )
-        rows[cell] = tree_unflatten(tree, map(row_aval, avals))
+        rows[cell] = tree.unflatten(map(row_aval, avals))
     return rows, length
 
 
@@ -115,7 +116,7 @@ def trace_body(
 
 def _promotions(before: ValueType, after: ValueType) -> list[bool]:
     """Which leaves `lax.scan` would promote: the weakly typed ones whose dtype changes."""
-    if before[0] != after[0]:
+    if before[0].treedef != after[0].treedef:
         return []
     pairs = zip(before[1], after[1], strict=True)
     return [a.weak_type and a.dtype != b.dtype and _is_number(b) for a, b in pairs]
@@ -126,9 +127,9 @@ def _is_number(aval: Any) -> bool:
 
 
 def _promote(value: Any, before: ValueType, after: ValueType) -> Any:
-    leaves, tree = tree_flatten(value)
+    leaves, tree = flatten(value)
     for index, changes in enumerate(_promotions(before, after)):
         if changes:
             dtype = jax.dtypes.result_type(leaves[index], after[1][index])
             leaves[index] = jax.lax.convert_element_type(leaves[index], dtype)
-    return tree_unflatten(tree, leaves)
+    return tree.unflatten(leaves)

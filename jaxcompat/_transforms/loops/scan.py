@@ -18,9 +18,12 @@ from jaxcompat._state import access
 from jaxcompat._state.arrays import as_arrays
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.collect import cells_of
-from jaxcompat._state.frames import Frame
+from jaxcompat._state.frames import Frame, thread
+from jaxcompat._state.order import arrange, map_leaves, order_of
+from jaxcompat._state.write_back import WriteBack
 from jaxcompat._tracing.arguments import check_function, checked_count, name_of
 from jaxcompat._tracing.direct import Writes, transaction
+from jaxcompat._tracing.listed import Listed
 from jaxcompat._tracing.trace import peek_type
 from jaxcompat._transforms.loops.blocks import Blocks, Step
 from jaxcompat._transforms.loops.body import rows_of, state_rows, trace_body
@@ -78,7 +81,7 @@ def _scan(
     else:
         blocks = Blocks(step, options.base, options.reverse, scan_for(pure[0].has_effects))
         (written, carry), ys = blocks.scan((written, init), xs, total, outermost)
-    return written + ys[0], (carry, ys[1])
+    return written + ys[0], ((carry, ys[1]) if options.has_carry else ys[1])
 
 
 def _python_scan(
@@ -87,14 +90,16 @@ def _python_scan(
     """Without jit, `lax.scan` may refuse to stack a first `y` that has yet to be promoted."""
     ys = {}
     for i in order:
-        row, writes = functools.partial(tree_map, operator.itemgetter(i)), Writes()
+        row, writes = functools.partial(map_leaves, operator.itemgetter(i)), Writes()
         presets = {cell: row(as_arrays(value)) for cell, value in stacked.items()}
         (carry, y), values = writes.collect(Frame(), presets, step, (as_arrays(carry), row(xs)), {})
         new = dict(zip(writes.cells, as_arrays(values), strict=True))
         sliced = [cell for cell in stacked if cell in new]
         ys[i] = [new.pop(cell) for cell in sliced], y
-        access.write(list(new), list(new.values()), writes.split)
-    values, ys = tree_map(lambda *rows: jnp.stack(rows), *map(ys.get, sorted(ys)))
+        edited = {cell: edits for cell, edits in writes.edited.items() if cell in new}
+        WriteBack(list(new), writes.split, edited, ()).write(list(new.values()))
+    stacked_rows = tree_map(lambda *rows: jnp.stack(rows), *map(ys.get, sorted(ys)))
+    values, ys = arrange(stacked_rows, order_of(ys[0]))
     access.write(sliced, values, writes.split)
     return carry, ys
 
@@ -125,8 +130,9 @@ def _loop(
 
     arguments = lambda carry: (carry, x) if options.has_carry else x
     body = trace_body(transform, f, init, arguments, carry_of, rows)
+    Listed("in_states", cells, f, is_kept=False).check(body.program.before, (), thread.top)
     sliced = tuple(cell for cell in cells if cell in body.program.before)
-    return run_staged(
+    out = run_staged(
         _scan,
         [body.program],
         options._replace(length=length, unroll_type=type(options.unroll)),
@@ -136,6 +142,7 @@ def _loop(
         sliced=sliced,
         has_bar=options.pbar is not None,
     )
+    return out if options.has_carry else (None, out)
 
 
 @entry_point

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -14,10 +16,11 @@ from jaxcompat._errors import BatchAxisError, InvalidTypeError, InvalidValueErro
 from jaxcompat._graph.children import each_child, is_namespace
 from jaxcompat._graph.kinds import is_leaf
 from jaxcompat._graph.search import holds_state, walk
-from jaxcompat._state import access
 from jaxcompat._state.arrays import leaf_avals
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.collect import cells_of
+from jaxcompat._state.order import flatten
+from jaxcompat._tracing.arguments import refuse_lost_moves
 
 T = TypeVar("T")
 
@@ -65,16 +68,16 @@ def by_reference(leaf: object) -> bool:
     return aval_or_none(leaf) is None and not isinstance(leaf, (str, bytes))
 
 
-def warn_of_unmapped_data(arguments: Any, axes: Sequence[int | None], size: object) -> None:
+def refuse_unmapped_data(arguments: Any, axes: Sequence[int | None], size: object) -> None:
     """An object with no State, and with arrays that fit the lanes, may be meant as a batch."""
     for index, (leaf, axis) in enumerate(zip(tree_leaves(arguments), axes, strict=True)):
         if axis is not None and by_reference(leaf):
             shapes = [array.shape for array in _arrays_in_data(leaf)]
             if any(-len(shape) <= axis < len(shape) and shape[axis] == size for shape in shapes):
-                access.warn(
+                raise BatchAxisError(
                     f"{_Argument(arguments, index)} is a {type(leaf).__name__}, which is no "
-                    "pytree, so vmap maps none of its arrays and each lane sees them whole. "
-                    "Register its class as a pytree, or give it None in in_axes."
+                    "pytree, so vmap cannot map its arrays. Register its class as a pytree, or "
+                    "give it None in in_axes if each lane is to see them whole."
                 )
 
 
@@ -133,17 +136,29 @@ def check_sizes(
     return first[1]
 
 
+@contextmanager
 def with_leaves(
-    arguments: tuple[Sequence[Any], Any], tree: Any, leaves: list[Any], new: Mapping[int, Any]
-) -> tuple[list[Any], dict[str, Any]]:
+    fun: Callable[..., Any],
+    arguments: tuple[Sequence[Any], Any],
+    tree: Any,
+    leaves: list[Any],
+    new: Mapping[int, Any],
+) -> Iterator[tuple[list[Any], dict[str, Any]]]:
     """The arguments with some leaves replaced. One with none replaced is the same object."""
     args, kwargs = tree.unflatten([new.get(i, leaf) for i, leaf in enumerate(leaves)])
+    copies = []  # Those that hold models too.
 
-    def pick(old: Any, rebuilt: Any) -> Any:
-        pairs = zip(tree_leaves(old), tree_leaves(rebuilt), strict=True)
-        return old if all(a is b for a, b in pairs) else rebuilt
+    def pick(at: int | str, old: Any, rebuilt: Any) -> Any:
+        inner, structure = flatten(rebuilt)
+        if all(map(operator.is_, tree_leaves(old), inner)):
+            return old
+        if len(inner) > 1 and any(map(by_reference, inner)):
+            copies.append((at, rebuilt, inner, structure))
+        return rebuilt
 
-    return (
-        [pick(old, rebuilt) for old, rebuilt in zip(arguments[0], args, strict=True)],
-        {name: pick(old, kwargs[name]) for name, old in arguments[1].items()},
+    yield (
+        [pick(i, old, args[i]) for i, old in enumerate(arguments[0])],
+        {name: pick(name, old, kwargs[name]) for name, old in arguments[1].items()},
     )
+    for copy in copies:
+        refuse_lost_moves(fun, *copy)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
-from jax.tree_util import tree_flatten, tree_leaves
+from jax.tree_util import tree_leaves
 
 from jaxcompat._adapters.engine.jit_quirks import check_options
 from jaxcompat._adapters.engine.lane_queries import are_batched, lane_index
@@ -17,16 +17,18 @@ from jaxcompat._errors import BatchAxisError, InvalidTypeError
 from jaxcompat._state import access
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.collect import cells_of
+from jaxcompat._state.order import flatten
 from jaxcompat._tracing.arguments import check_function
 from jaxcompat._tracing.direct import Writes
+from jaxcompat._tracing.listed import Listed
 from jaxcompat._tracing.wrappers import wrapping
 from jaxcompat._transforms.vmap.batch_axes import (
     argument_axes,
     by_reference,
     check_sizes,
     merged,
+    refuse_unmapped_data,
     state_axes,
-    warn_of_unmapped_data,
     with_leaves,
 )
 from jaxcompat._transforms.vmap.lane_keys import LaneFrame, key_after_lanes
@@ -86,12 +88,13 @@ def vmap(
     mapped_cells = [cell for cell in inward if cell in axes]
     settable = _settable_keys(rngs, axes)
     out_axes = tuple(out_axes) if isinstance(out_axes, list) else out_axes
+    listed = Listed("in_states or out_states", axes, fun)
     groups = {axis: axis for axis in axes.values()}
 
     @functools.wraps(fun, updated=())
     @entry_point
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        leaves, tree = tree_flatten((args, kwargs))
+        leaves, tree = flatten((args, kwargs))
         asked = argument_axes(in_axes, args, kwargs)
         leaf_axes = [None if by_reference(x) else a for x, a in zip(leaves, asked, strict=True)]
         places = [i for i, axis in enumerate(leaf_axes) if axis is not None]
@@ -99,19 +102,19 @@ def vmap(
         value_axes = [axes[cell] for cell in mapped_cells]
         by_state = zip(mapped_cells, values, value_axes, strict=True)
         size = check_sizes((args, kwargs), leaf_axes, by_state, axis_size)
-        warn_of_unmapped_data((args, kwargs), asked, size)
+        refuse_unmapped_data((args, kwargs), asked, size)
         arrays = [leaves[i] for i in places]
         # The lanes are found through a mapped array, so there must be one.
         spare = None if arrays or tree_leaves(values) else jnp.zeros(axis_size, bool)
-        writes = Writes(may_return_models=True)
+        writes = Writes([listed], may_return_models=True)
 
         def lanes(arrays: list[Any], values: list[Any], spare: Any) -> Any:
             lane = lane_index(tree_leaves((arrays, values, spare))[0])
-            inner = with_leaves(
-                (args, kwargs), tree, leaves, dict(zip(places, arrays, strict=True))
-            )
+            local = dict(zip(places, arrays, strict=True))
+            writes.watch(fun, *args, *kwargs.values())
             presets = dict(zip(mapped_cells, values, strict=True))
-            out, new = writes.collect(LaneFrame(lambda: lane), presets, fun, *inner)
+            with with_leaves(fun, (args, kwargs), tree, leaves, local) as inner:
+                out, new = writes.collect(LaneFrame(lambda: lane), presets, fun, *inner)
             by_axis: dict[int, list[Any]] = {axis: [] for axis in groups}
             shared = {}
             for cell, value in zip(writes.cells, new, strict=True):
@@ -139,6 +142,8 @@ def vmap(
         results = {axis: iter(group) for axis, group in [(None, shared), *by_axis.items()]}
         keys = {cell for cell in writes.cells if cell.is_random and cell not in axes}
         writes.split |= keys
+        for cell in axes.keys() - inward.keys():  # Even what was not edited gains an axis.
+            writes.edited.pop(cell, None)
         writes.commit(
             [
                 key_after_lanes(access.read(cell))
@@ -147,7 +152,7 @@ def vmap(
                 for cell in writes.cells
             ]
         )
-        return writes.with_models(out)
+        return writes.finished(out)
 
     return cast(F, mapped)
 

@@ -146,24 +146,6 @@ def test_a_warm_function_obeys_disable_jit():
         assert [f(1.0), f(1.0), len(body.runs)] == [2, 3, 3]
 
 
-def test_donated_states_give_up_their_arrays():
-    state = jc.State(jnp.ones(4))
-    f = jc.jit(lambda: setattr(state, "value", state.value + 1), donate_states=True)
-    for expected in (2, 3):
-        old = state.value
-        f()
-        assert old.is_deleted()
-        assert_close(state.value, np.full(4, expected))
-
-
-def test_states_are_not_donated_under_a_transform_that_may_yet_fail():
-    state = jc.State(jnp.ones(4))
-    f = jc.jit(lambda: setattr(state, "value", state.value + 1), donate_states=True)
-    with pytest.raises(TypeError):
-        jc.grad(lambda x: f())(1.0)
-    assert_close(state.value, np.ones(4))
-
-
 def test_a_nested_call_may_be_evaluated_at_trace_time():
     double = jc.jit(lambda n: n * np.array([2]))
 
@@ -173,22 +155,6 @@ def test_a_nested_call_may_be_evaluated_at_trace_time():
         return jnp.zeros(size)
 
     assert jc.jit(f)().shape == (4,)
-
-
-def test_states_that_share_an_array_may_be_donated():
-    zeros = jnp.zeros(4)
-    a, b, frozen = jc.State(zeros), jc.State(zeros), jc.State(zeros)
-
-    @jc.jit(donate_states=True)
-    def f():
-        a.value += 1 + frozen.value
-        b.value += 2
-
-    for _ in range(2):
-        f()
-        b.value = a.value
-    f()
-    assert_close([a.value[0], b.value[0], frozen.value[0]], [3, 4, 0])
 
 
 @pytest.mark.parametrize("option", [{"donate_argnums": 2}, {"donate_argnames": "x"}])
