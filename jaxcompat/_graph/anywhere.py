@@ -35,7 +35,6 @@ class Pool:
         self.providing: dict[str, list[Node]] = {}  # Those classes, by their members.
         self.named: dict[str, list[tuple[str, Use, bool]]] = {}  # The uses of each attribute.
         self.general: list[tuple[Step, Use, bool]] = []  # The steps that name none.
-        self.stored: set[str | None] = set()  # The names that are assigned to. None is any.
         self.below: dict[str | None, list[tuple[Use, bool]]] = {}  # The uses of what they held.
 
 
@@ -92,7 +91,7 @@ def take_name(survey: Survey, action: str, name: str, use: Use, assumed: bool) -
 def _note(survey: Survey, action: str, key: Any, assumed: bool) -> None:
     survey.facts.add(action)
     if action == uses.STORES:
-        survey.pool.stored.add(key)
+        survey.stored.add(key)
         for name in list(survey.pool.below) if key is None else [key]:
             survey.work += [(apply, survey, *pair) for pair in survey.pool.below.pop(name, ())]
     elif action == uses.COMPARES:

@@ -79,6 +79,10 @@ class Opaque:
     __slots__ = ()
 
 
+class Placeholder(Opaque):
+    """Stands for a value that is gone. To a guard, any is as good as another."""
+
+
 class Wrapper(functools.partial[Any]):
     """A transformed model or method. Its States are those of `__wrapped__`."""
 

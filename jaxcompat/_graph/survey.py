@@ -45,6 +45,7 @@ class Survey:
         self.facts: set[str] = set()  # About the code, such as that it catches errors.
         self.sought: set[str] = set()  # The attributes that are taken from unknown values.
         self.probed: set[str] = set()  # Those of them that `hasattr` or `getattr` asks for.
+        self.stored: set[str | None] = set()  # The attributes that are assigned to. None is any.
         self.is_told = True  # Whether we hear which objects `getattr` and its like are given.
         self.pool = anywhere.Pool()
         self.work: list[Task] = []  # A model may be deeper than Python's stack.
@@ -219,7 +220,7 @@ class Survey:
             self.work.append((self.apply, found, use, assumed))
         if use.steps or use.aliases or use.inner:
             # Code that puts another object here can then use that one in the same ways.
-            if way in (ITEM, ENTRY) or key in self.pool.stored or None in self.pool.stored:
+            if way in (ITEM, ENTRY) or key in self.stored or None in self.stored:
                 anywhere.apply(self, use, assumed)
             else:
                 self.pool.below.setdefault(key, []).append((use, assumed))

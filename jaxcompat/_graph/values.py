@@ -15,7 +15,7 @@ import numpy as np
 from jaxcompat._adapters.core.types import Tracer
 from jaxcompat._adapters.engine.same_jaxpr import same_array
 from jaxcompat._graph.children import MISSING
-from jaxcompat._graph.kinds import PLAIN, is_leaf
+from jaxcompat._graph.kinds import PLAIN, Placeholder, is_leaf
 
 SMALL = 1 << 16
 """Arrays of up to this many bytes are compared by content, and larger ones by identity."""
@@ -127,7 +127,15 @@ class JaxContents:
         return shown(self.array)
 
 
-MATCHERS = (Identity, NumpyContents, JaxContents)
+class AnyPlaceholder:
+    def __call__(self, now: object) -> bool:
+        return issubclass(type(now), Placeholder)
+
+    def __repr__(self) -> str:
+        return "a traced value"
+
+
+MATCHERS = (Identity, NumpyContents, JaxContents, AnyPlaceholder)
 
 
 def expectation(leaf: Any) -> Any:
@@ -137,6 +145,8 @@ def expectation(leaf: Any) -> Any:
         return leaf
     if issubclass(cls, Tracer):
         return Identity(leaf)
+    if issubclass(cls, Placeholder):
+        return AnyPlaceholder()
     if issubclass(cls, np.ndarray):
         return NumpyContents(leaf) if leaf.nbytes <= SMALL else Identity(leaf)
     if issubclass(cls, jax.Array):

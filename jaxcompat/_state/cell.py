@@ -7,7 +7,7 @@ import operator
 import os
 import sys
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -17,6 +17,10 @@ PACKAGE = os.path.join(sys.modules["jaxcompat"].__path__[0], "")
 
 UNSET: Any = object()
 """The value of a cell made under a transform: the real one lasts only as long as that does."""
+
+
+births = itertools.count()
+"""Numbers the cells in the order in which they are made."""
 
 
 class Label(NamedTuple):
@@ -43,6 +47,7 @@ class Cell:
         "is_unseen",
         "is_wide",
         "label",
+        "number",
         "owner",
         "places",
         "site",
@@ -55,6 +60,7 @@ class Cell:
         self.value: Any = UNSET
         self.owner: weakref.ref[Any] = weakref.ref(owner)
         self.label = label
+        self.number = next(births)
         self.is_static = is_static
         self.is_random = is_random
         # The innermost transform, and the innermost staging one, when the State was made.
@@ -67,8 +73,8 @@ class Cell:
         self.is_wide = False  # Whether it was given 64-bit NumPy integers, which JAX may cut.
         self.is_unseen = False  # Whether a donating call wrote it, and no one has read it since.
         self.site: int | None = None  # Stands for the call that made it. None if it was unpickled.
-        # The latest models in which `states` found it, each with the path.
-        self.places: tuple[tuple[weakref.ref[Any], Any], ...] = ()
+        # The latest models in which `states` found it, by weak reference, each with the path.
+        self.places: tuple[tuple[Callable[[], object], Any], ...] = ()
 
 
 care_is_needed: list[bool] = []

@@ -55,19 +55,18 @@ def states(obj: object, kind: Any = State) -> dict[str, Any]:
         )
     found: dict[str, Any] = {}
     observe(obj, (SEARCH, None))
-    model = weakref.ref(obj) if type(obj).__weakrefoffset__ else None
+    model = weakref.ref(obj) if type(obj).__weakrefoffset__ else type(None)  # As if it had gone.
     for keys, state in find_states(obj):
         if isinstance(state, kinds) and (not is_predicate or kind(state)):
             path = ".".join(map(str, keys_of(keys)))
             while path in found:  # The keys 1 and "1" print alike.
                 path += "'"
             found[path] = state
-            if model is not None:
-                _note_place(state._cell, model, keys)
+            _note_place(state._cell, model, keys)
     return found
 
 
-def _note_place(cell: Cell, model: weakref.ref[Any], path: Path) -> None:
+def _note_place(cell: Cell, model: Callable[[], object], path: Path) -> None:
     """If the State is listed in `wrt`, this tells later whether another has taken its place."""
     others = [place for place in cell.places if place[0] is not model and place[0]() is not None]
     cell.places = *others[-3:], (model, path)

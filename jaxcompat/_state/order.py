@@ -35,12 +35,14 @@ def _children(node: Any) -> Any:
 def order_of(tree: Any) -> Order | None:
     """None if no dict in the tree has two keys."""
     is_dict = type(tree) in _SORTED_BY_JAX
+    if is_dict and all_leaves(tree.values()):
+        return Order(tuple(tree), ()) if len(tree) > 1 else None
     if not is_dict and all_leaves([tree]):
         return None
     children = _children(tree)
     keys = tuple(tree) if is_dict and len(tree) > 1 else ()
-    if all_leaves(children.values() if is_dict else children):
-        return Order(keys, ()) if keys else None
+    if not is_dict and all_leaves(children):
+        return None
     places = children if is_dict else range(len(children))
     return joined(((place, order_of(children[place])) for place in places), keys)
 

@@ -13,14 +13,14 @@ from jaxcompat._errors import InvalidValueError, JaxCompatError
 from jaxcompat._graph.held import states_in_reach, walk_in_reach
 from jaxcompat._graph.kinds import Holder
 from jaxcompat._graph.search import Path, keys_of
-from jaxcompat._state.arrays import is_same_type, type_of
-from jaxcompat._state.cell import Cell
+from jaxcompat._state.arrays import type_of
+from jaxcompat._state.cell import Cell, births
 from jaxcompat._state.frames import Level
 from jaxcompat._tracing.arguments import name_of
 
 
-def _places(root: object) -> Iterator[tuple[Path, Cell]]:
-    found = walk_in_reach([root])
+def _places(*roots: object) -> Iterator[tuple[Path, Cell]]:
+    found = walk_in_reach(roots)
     return ((path, obj._cell) for path, obj, _ in found if issubclass(type(obj), Holder))
 
 
@@ -31,10 +31,9 @@ class Listed:
         self, option: str, cells: Collection[Cell], fun: object, *, is_kept: bool = True
     ) -> None:
         self._option, self._cells, self._fun = option, dict.fromkeys(cells), fun
+        self._number = next(births)
         # `states(model)` has noted where it found each of its States. We look for the others.
-        unplaced = {
-            cell for cell in cells if is_kept and not any(root() for root, _ in cell.places)
-        }
+        unplaced = {cell for cell in cells if is_kept and all(x() is None for x, _ in cell.places)}
         self._paths = {c: path for path, c in _places(fun) if c in unplaced} if unplaced else {}
 
     def check(self, used: Collection[Cell], arguments: Sequence[object], outside: Level) -> None:
@@ -49,15 +48,32 @@ class Listed:
                 f"finds {other.label} there. Gather the States and make the transform again, or "
                 "set the old State's .value in place of replacing it."
             )
-        twins = list(_twins(unused, others, outside))
-        reached = {s._cell for s in states_in_reach([self._fun, *arguments])} if twins else set()
-        for cell, other in twins:
-            if cell not in reached:
-                raise InvalidValueError(
-                    f"{self._option} lists {cell.label}, which {name_of(self._fun)} cannot reach. "
-                    f"It uses {other.label}, which looks like its twin in another copy of the "
-                    "model. List the States of the model that the function uses, and no others."
-                )
+        for cell, other in self._twins(unused, others, [self._fun, *arguments], outside):
+            raise InvalidValueError(
+                f"{self._option} lists {cell.label}, which {name_of(self._fun)} cannot reach. It "
+                f"uses {other.label}, which looks like its replacement, or its twin in another "
+                "copy of the model. List the States that the function's model has now."
+            )
+
+    def _twins(
+        self, unused: list[Cell], others: list[Cell], roots: list[object], outside: Level
+    ) -> Iterator[tuple[Cell, Cell]]:
+        """Each State that is out of reach, with one of its class and type that has its role."""
+        alike: dict[object, list[Cell]] = {}
+        for other in others:
+            alike.setdefault(_kind(other, outside), []).append(other)
+        suspects = {cell: found for cell in unused if (found := alike.get(_kind(cell, outside)))}
+        paths = {cell: _keys(path) for path, cell in _places(*roots)} if suspects else {}
+        if suspects.keys() <= paths.keys():
+            return
+        reached = {state._cell for state in states_in_reach(roots)}  # It looks further, slowly.
+        for cell in [cell for cell in suspects if cell not in paths and cell not in reached]:
+            ends = [_keys(path) for _, path in cell.places if path]
+            for other in suspects[cell]:
+                has_its_path = any(paths.get(other, [])[-len(end) :] == end for end in ends)
+                has_its_maker = None in (cell.site, other.site) or cell.site == other.site
+                if has_its_path or has_its_maker or other.number > self._number:
+                    yield cell, other
 
     def _replaced(self, unused: list[Cell], others: set[Cell]) -> Iterator[tuple[Cell, Cell, str]]:
         found: dict[int, dict[str, Cell]] = {}
@@ -72,24 +88,17 @@ class Listed:
                     yield cell, other, _text(path)
 
 
+def _keys(path: Path) -> list[str]:
+    return [str(key) for key in keys_of(path) if key != "__self__"]
+
+
 def _text(path: Path) -> str:
-    return ".".join(str(key) for key in keys_of(path) if key != "__self__")
+    return ".".join(_keys(path))
 
 
-def _twins(unused: list[Cell], others: list[Cell], outside: Level) -> Iterator[tuple[Cell, Cell]]:
-    """Twins are made by one call in the source, or loaded from a pickle, and have one type."""
-    kinds: dict[object, list[Cell]] = {}
-    for other in others:
-        kinds.setdefault((other.label.kind, other.label.name), []).append(other)
-    for cell in unused:
-        alike = kinds.get((cell.label.kind, cell.label.name), [])
-        twins = (x for x in alike if None in (x.site, cell.site) or x.site == cell.site)
-        if (twin := next((x for x in twins if _have_one_type(outside, cell, x)), None)) is not None:
-            yield cell, twin
-
-
-def _have_one_type(outside: Level, *cells: Cell) -> bool:
+def _kind(cell: Cell, outside: Level) -> object:
     try:
-        return is_same_type(*(type_of(cell, outside.peek(cell)) for cell in cells))
+        tree, avals = type_of(cell, outside.peek(cell))
     except JaxCompatError:  # An unused State need have no usable value.
-        return False
+        return cell
+    return type(cell.owner()), tree.treedef, *[(aval.shape, aval.dtype) for aval in avals]

@@ -14,7 +14,7 @@ from jaxcompat._errors import TraceContextError
 from jaxcompat._graph.children import ATTRIBUTE, each_child
 from jaxcompat._graph.editing import put, replaced
 from jaxcompat._graph.held import walk_in_reach
-from jaxcompat._graph.kinds import Opaque
+from jaxcompat._graph.kinds import Placeholder
 from jaxcompat._graph.nodes import name_of
 
 _BINARY = "add sub mul matmul truediv floordiv mod pow and or xor lshift rshift"
@@ -27,14 +27,21 @@ _USES = [
 ]
 
 
-class Lost(Opaque):
+class LostValueError(TraceContextError):
+    """A `Lost` was used."""
+
+
+class Lost(Placeholder):
     """Stands where a tracer was. Any use of it raises, and names the place."""
 
     def __init__(self, place: str, shape: tuple[int, ...], dtype: Any) -> None:
         self._place, self.shape, self.dtype = place, shape, dtype
 
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
-        raise no_plain_attribute(self._place)
+        raise LostValueError(
+            f"{self._place} was given a traced value, and is a plain attribute, which cannot carry "
+            "one out of a transform. Hold the value in a State, or return it."
+        )
 
     __jax_array__ = property(_refuse)  # JAX only looks for it, and then raises an error of its own.
 
@@ -52,13 +59,6 @@ class Lost(Opaque):
 
 for _name in _USES:
     setattr(Lost, f"__{_name}__", Lost._refuse)
-
-
-def no_plain_attribute(place: str) -> TraceContextError:
-    return TraceContextError(
-        f"{place} was given a traced value, and is a plain attribute, which cannot carry one out "
-        "of a transform. Hold the value in a State, or return it."
-    )
 
 
 def lost(place: str, tracer: Any) -> Lost:

@@ -10,19 +10,18 @@ from typing import Any
 from jaxcompat._adapters.core.trace_to_jaxpr import AxisNames
 from jaxcompat._adapters.core.types import Tracer
 from jaxcompat._adapters.engine.running_traces import current_trace
-from jaxcompat._adapters.engine.same_jaxpr import look_alike
 from jaxcompat._adapters.engine.trace_caches import cache_epoch, explains_misses
-from jaxcompat._errors import JaxCompatError, TraceContextError
+from jaxcompat._errors import JaxCompatError
 from jaxcompat._graph.kinds import Opaque
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Frame, thread
 from jaxcompat._state.salt import unsalted_settings
 from jaxcompat._state.static_values import identity_key
-from jaxcompat._tracing.arguments import Arguments, name_of
+from jaxcompat._tracing.arguments import Arguments
 from jaxcompat._tracing.explain import History, Record
 from jaxcompat._tracing.outputs import returned_state
 from jaxcompat._tracing.program import Program, Trace
-from jaxcompat._tracing.side_effects import Edit
+from jaxcompat._tracing.reruns import do_the_same, refuse_repeats, settled
 from jaxcompat._tracing.trace import Peek, note_use, trace
 from jaxcompat._tracing.weak_cache import WeakCache, watch
 
@@ -30,8 +29,6 @@ MOST_TRACES = 32  # For one signature of one function, and again for each model.
 MOST_KEYS = 2048  # Signatures in one cache.
 
 _MAY_RETURN_MODELS = ("jit", "eval_shape", "lower")
-# With these a call of the function is a run of its body. A loop's may run often, or never.
-_ONE_RUN = ("jit", "eval_shape", "make_jaxpr", "checkpoint")
 
 
 class _Kept:
@@ -106,11 +103,11 @@ class ProgramCache(Opaque):
         if program is not None and (edit := program.trace.bookkeeping) is not None:
             # A package changed a counter or a cache of its own. See whether that matters.
             again, _ = run()
-            if again.trace.doubt is None and _do_the_same(program, again):
+            if again.trace.doubt is None and do_the_same(program, again):
                 program.trace.bookkeeping = None
             else:
                 program.trace.expire()
-                _refuse_repeats(fun, edit, traced_for, [])
+                refuse_repeats(fun, edit, traced_for, [])
                 kept, program, shelves[0].is_erratic = None, again, True
                 again.trace.is_reusable = False
         elif program is None:
@@ -119,11 +116,7 @@ class ProgramCache(Opaque):
             if explains_misses():
                 history.explain(shelves[0].latest, fun, call, traced_for, peek)
             history.mind_speed(shelves[0].latest, fun, call, owners)
-            program, referents = run()
-            if traced_for not in _ONE_RUN and (
-                edit := program.trace.edit or program.trace.bookkeeping
-            ):
-                program, referents = _settled(program, edit, run, fun, traced_for)
+            program, referents = settled(run, fun, traced_for)
             if shelves[0].is_erratic and (edit := program.trace.bookkeeping) is not None:
                 program.trace.distrust(f"it depends on {edit.path}, which it also changes")
             shelves[0].latest = history.latest = Record(call, program, settings, owners)
@@ -172,45 +165,6 @@ def _find(
             except JaxCompatError:  # A new trace reports it, if it still touches that state.
                 continue
     return None, None
-
-
-def _settled(
-    first: Program,
-    edit: Edit,
-    run: Callable[[], tuple[Program, list[object]]],
-    fun: object,
-    traced_for: str,
-) -> tuple[Program, list[object]]:
-    """A body that may run any number of times must do the same each time.
-
-    It changed something that it reads, but may only have filled a cache. A second run tells.
-    """
-    if edit.moves_states:
-        _refuse_repeats(fun, edit, traced_for, [first])
-    second, referents = run()
-    again, second.trace.bookkeeping = second.trace.edit, None
-    if (again and again.is_rebinding) or not _do_the_same(first, second):
-        _refuse_repeats(fun, again or edit, traced_for, [second, first])
-    return second, referents
-
-
-def _do_the_same(one: Program, other: Program) -> bool:
-    is_same = one.tables == other.tables and [*one.before] == [*other.before]
-    return is_same and one.out_tree == other.out_tree and look_alike(one.jaxpr, other.jaxpr)
-
-
-def _refuse_repeats(fun: object, edit: Edit, traced_for: str, runs: list[Program]) -> None:
-    """The edits of these runs are taken back first."""
-    if traced_for in _ONE_RUN:
-        return
-    for program in runs:
-        for undo in program.undo:
-            undo()
-    cure = "Exchange the States' values" if edit.moves_states else "Hold the value in a State"
-    raise TraceContextError(
-        f"{name_of(fun)} {edit.text}. That would happen only while {traced_for} traces it, and not "
-        f"each time that it runs. {cure}, or make the change outside the function."
-    )
 
 
 def _keep(program: Program, referents: list[object]) -> _Kept | None:

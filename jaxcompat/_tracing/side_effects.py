@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from jaxcompat._adapters.core.types import Tracer
@@ -20,10 +21,11 @@ from jaxcompat._graph.children import (
 )
 from jaxcompat._graph.editing import put, replaced
 from jaxcompat._graph.kinds import Holder, is_leaf
-from jaxcompat._graph.nodes import Node, Via
+from jaxcompat._graph.nodes import GLOBAL, GLOBALS, Node, Via
 from jaxcompat._graph.search import find_states, walk
 from jaxcompat._graph.survey import Survey
-from jaxcompat._tracing.lost_values import Lost, lost, no_plain_attribute
+from jaxcompat._graph.values import AnyPlaceholder
+from jaxcompat._tracing.lost_values import Lost, lost
 
 _ITEMS = (ITEM, ENTRY)
 
@@ -34,6 +36,7 @@ class Edit(NamedTuple):
     path: str
     is_rebinding: bool  # Of an attribute or a variable, and not of a container's items.
     moves_states: bool = False
+    leaves_tracer: bool = False
 
     @property
     def text(self) -> str:
@@ -78,17 +81,33 @@ def forget_bookkeeping(edited: dict[Node, Children]) -> Edit | None:
     return Edit(changes[0].path, is_rebinding=False) if changes else None
 
 
+def guard_what_is_set(survey: Survey, edited: dict[Node, Children]) -> None:
+    """A cached call sets no attribute. One that it would give a tracer or a State must have it."""
+    stored = survey.stored
+    for node in list(survey.nodes.values()) if stored else ():
+        if node.is_internal or not (node.attributes or node in edited) or is_namespace(node.obj):
+            continue
+        now = edited[node].get(ATTRIBUTE, {}) if node in edited else node.attributes
+        for name in now if None in stored else now.keys() & stored:
+            child, is_new = now[name], now[name] is not node.attributes.get(name)
+            if type(child) is Lost or (is_new and _is_dead(child)):
+                node.edges.setdefault((ATTRIBUTE, name), AnyPlaceholder())
+            elif not is_new and issubclass(type(child), Holder) and id(child) in survey.nodes:
+                survey.edge(node, ATTRIBUTE, name, child)
+
+
 def first_edit(survey: Survey, edited: dict[Node, Children]) -> Edit | None:
     """A place where the trace moved a State, or else one that it both read and changed."""
     edits = []
     for node, now in edited.items():
-        if _has_left_tracers(survey, node, now):
+        if left := list(_leave_lost(survey, node, now)):
             now = children(node.obj)
         for via in node.changes(now):
-            edits.append(Edit(via.path, via.key is not None and via.way not in _ITEMS))
+            is_rebinding = via.key is not None and via.way not in _ITEMS
+            edits.append(Edit(via.path, is_rebinding, leaves_tracer=via in left))
         if not node.is_internal:
-            edits += [Edit(via.path, True, True) for via in _moved_states(node, now)]
-    return max(edits, key=lambda edit: (edit.moves_states, edit.is_rebinding), default=None)
+            edits += [Edit(via.path, True, moves_states=True) for via in _moved_states(node, now)]
+    return max(edits, key=lambda x: (x.moves_states, x.leaves_tracer, x.is_rebinding), default=None)
 
 
 def _moved_states(node: Node, now: Children) -> Iterator[Via]:
@@ -99,40 +118,34 @@ def _moved_states(node: Node, now: Children) -> Iterator[Via]:
             old, new = olds.get(key), news.get(key)
             is_filled = old is None and way != ITEM and not issubclass(type(new), Holder)
             if old is not new and not is_filled and _states_in(old) != _states_in(new):
-                yield Via(node, way, key)
+                is_global = node.via is not None and node.via.way == GLOBALS
+                yield Via(node, GLOBAL if is_global else way, key)
 
 
 def _states_in(obj: object) -> list[int]:
     return [id(state) for _, state in find_states(obj)]
 
 
-def _has_left_tracers(survey: Survey, node: Node, now: Children) -> bool:
+def _leave_lost(survey: Survey, node: Node, now: Children) -> Iterator[Via]:
     """Put a `Lost` in the place of each tracer that the trace has left in this part of a model."""
     old = {id(child) for _, _, child in each_child(node.held)}
-    is_found = False
     for way, key, child in each_child(now):
         via = Via(node, way, key)
-        if id(child) in old or is_namespace(node.obj) or not _is_in_a_model(via):
-            continue
-        before = dict(pairs(node.held.get(way, ()))).get(key) if way == ATTRIBUTE else None
-        new = _without_tracers(survey, via, child)
-        if new is not child:
-            is_found = True
-            if (way, key) in node.edges and not (before is None or type(before) is Lost):
-                put(node.obj, way, key, before)  # It was read, and the next call needs its value.
-                raise no_plain_attribute(via.path)
-            # If it was lost before, then nothing has changed, and the trace can be used again.
-            is_same = type(before) is type(new) is Lost and vars(before) == vars(new)
-            put(node.obj, way, key, before if is_same else new)
-    return is_found
+        if id(child) not in old and _is_in_a_model(via):
+            new = _without_tracers(survey, via, child)
+            if new is not child and put(node.obj, way, key, new):
+                yield via
+
+
+def _is_dead(x: object) -> bool:
+    return issubclass(type(x), Tracer) and transform_of(x) not in running_transforms()
 
 
 def _without_tracers(survey: Survey, via: Via, child: Any) -> Any:
     """The child with no dead tracer in it. New objects below it are edited in place."""
 
     def change(x: Any) -> Any:
-        is_dead = issubclass(type(x), Tracer) and transform_of(x) not in running_transforms()
-        return lost(via.path, x) if is_dead else x
+        return lost(via.path, x) if _is_dead(x) else x
 
     def stop(obj: Any) -> bool:
         return id(obj) in survey.nodes or is_leaf(obj) or is_namespace(obj) or callable(obj)
@@ -146,7 +159,9 @@ def _without_tracers(survey: Survey, via: Via, child: Any) -> Any:
 
 def _is_in_a_model(via: Via | None) -> bool:
     while via is not None:
-        if via.way == ATTRIBUTE and not (via.key == "__wrapped__" or is_namespace(via.node.obj)):
+        if via.way == ATTRIBUTE and not (
+            via.key == "__wrapped__" or type(via.node.obj) is ModuleType
+        ):
             return True
         via = via.node.via
     return False

@@ -36,6 +36,8 @@ from jaxcompat._tracing.program import Program, Trace
 
 _RULE = "a custom derivative"
 
+Context = Callable[[], contextlib.AbstractContextManager[object]]
+
 Peek = Callable[[Cell], Any]
 """Gives the value whose type a state is to have."""
 
@@ -105,13 +107,17 @@ def trace(
     traced_for: str,
     peek: Peek,
     abstracted_axes: AxisNames | None = None,
+    context: Context = contextlib.nullcontext,
 ) -> tuple[Program, list[object]]:
-    """The program with its guard, and the objects without which that guard cannot pass again."""
+    """The program with its guard, and the objects without which that guard cannot pass again.
+
+    The function runs inside `context`.
+    """
     with Survey() as survey:
         survey.begin(fun, *call.by_position())
         survey.add_constants(static_parts(call.tree.treedef))
         with recording(survey):
-            program, made = _run(fun, call, traced_for, peek, abstracted_axes)
+            program, made = _run(fun, call, traced_for, peek, abstracted_axes, context)
             result = program.trace
             _include_python(program, survey, rule_tracer(peek), abstracted_axes is None)
         referents = _guard(program, survey, fun, call)
@@ -164,6 +170,7 @@ def _guard(
     for node, now in edited.items():  # Another model must be given such attributes too.
         node.is_pinned |= side_effects.has_new_attributes(node, now)
     result.bookkeeping = side_effects.forget_bookkeeping(edited)
+    side_effects.guard_what_is_set(survey, edited)
     touched = {**program.before, **program.peeked}
     facts = Facts(survey, fun, call.roots, touched)
     result.guard, result.started = Guard(facts), list(survey.started.values())
@@ -196,6 +203,7 @@ def _run(
     traced_for: str,
     peek: Peek,
     abstracted_axes: AxisNames | None = None,
+    context: Context = contextlib.nullcontext,
 ) -> tuple[Program, list[Cell]]:
     """The program without its guard, and the cells of the temporary States that it made."""
     program = Program(Trace())
@@ -213,7 +221,8 @@ def _run(
         was_salted = salt.is_on()
         args, kwargs = call.whole(arrays)
         try:
-            out = fun(*args, **kwargs)
+            with context():
+                out = fun(*args, **kwargs)
         except _NEEDED_A_VALUE as error:
             _mention_states(error, frame.slots)
             raise

@@ -72,6 +72,15 @@ def test_so_is_one_in_a_list_that_is_older_than_the_transform():
         jc.grad(Net.loss, wrt=params)(net)
 
 
+@pytest.mark.parametrize("listing", [jc.states, lambda model: model["w"]], ids=["found", "by hand"])
+def test_so_is_one_in_a_dict_that_is_an_argument(listing):
+    model = {"w": jc.State(1.0)}
+    gradient = jc.grad(lambda model: 3 * model["w"].value, wrt=listing(model))
+    model["w"] = jc.State(2.0)
+    with pytest.raises(ValueError, match="its replacement"):
+        gradient(model)
+
+
 GLOBAL_NET = Net()
 
 

@@ -1,5 +1,6 @@
 """A function that leaves a traced value in a model, or that moves its States."""
 
+import functools
 import types
 
 import jax
@@ -45,8 +46,9 @@ def test_a_traced_value_in_an_attribute_raises_only_when_it_is_used(transform):
                 use(left)
 
 
-def test_a_function_that_sets_such_an_attribute_is_not_traced_at_each_call():
-    net = types.SimpleNamespace()
+@pytest.mark.parametrize("first", [None, 0.0, ONE])
+def test_an_attribute_may_be_used_as_scratch_and_the_function_is_then_cached(first):
+    net = types.SimpleNamespace(last=first)
 
     @counted
     def step(x):
@@ -54,8 +56,45 @@ def test_a_function_that_sets_such_an_attribute_is_not_traced_at_each_call():
         return net.last + 1
 
     f = jc.jit(step)
-    assert [f(float(x)) for x in range(6)] == [1, 3, 5, 7, 9, 11]
-    assert len(step.runs) == 2
+    assert [f(0.0), f(1.0)] == [1, 3]
+    runs = len(step.runs)
+    assert (f(2.0), len(step.runs)) == (5, runs)
+
+
+def test_an_attribute_that_was_reset_does_not_keep_that_value_through_a_call():
+    model = two_buffers()
+    first = model.a
+
+    @jc.jit
+    def step(x):
+        model.last = x
+
+    @jc.jit
+    def tie():
+        model.a = model.b
+
+    for _ in range(3):
+        step(1.0), tie()
+    model.last, model.a = 0.0, first
+    step(2.0), tie()
+    assert model.a is model.b
+    with pytest.raises(jc.TraceContextError, match=r"model\.last"):
+        float(model.last)
+
+
+@pytest.mark.parametrize("transform", ["jit", "scan", "cond"])
+def test_a_constant_that_is_made_at_first_use_is_kept(transform):
+    class Masked:
+        @functools.cached_property
+        def mask(self):
+            return jnp.arange(3.0) * 2
+
+        def __call__(self, x):
+            return (self.mask * x).sum()
+
+    model = Masked()
+    assert LOSING[transform](model) == LOSING[transform](model) == 6
+    assert model.mask.tolist() == [0, 2, 4]
 
 
 @pytest.mark.parametrize("derivative", [jc.grad, jc.jacfwd, jc.jacrev])

@@ -7,10 +7,10 @@ import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
-from jax.tree_util import tree_leaves
+from jax.tree_util import tree_flatten, tree_leaves
 
 from jaxcompat._graph.kinds import Opaque
-from jaxcompat._state.order import flatten
+from jaxcompat._state.order import order_of
 from jaxcompat._state.static_values import argument_key
 from jaxcompat._tracing.arguments import Arguments, Selection
 from jaxcompat._tracing.program import Trace
@@ -34,6 +34,7 @@ class _Pattern(NamedTuple):
 
     # Each argument that holds models, with the leaves that are: None for itself, () for all.
     models: tuple[tuple[int | str, tuple[int, ...] | None], ...] = ()
+    by_order: bool = False  # Whether those arguments have dicts, whose order is in the key.
     by_type: bool = False  # Whether the shapes and dtypes of the arrays are in the key.
 
 
@@ -118,7 +119,8 @@ def _pattern_of(args: Sequence[Any], kwargs: dict[str, Any], call: Arguments) ->
         leaves = [] if at in call.statics else tree_leaves(arg)
         if places := tuple(i for i, leaf in enumerate(leaves) if id(leaf) in objects):
             models.append((at, None if id(arg) in objects else places * (places != _all(leaves))))
-    return _Pattern(tuple(models))
+    holders = (arg for at, arg in given if at in call.holders)
+    return _Pattern(tuple(models), any(map(order_of, holders)))
 
 
 def _all(leaves: list[Any]) -> tuple[int, ...]:
@@ -132,7 +134,7 @@ def _splitter(static: Selection, pattern: _Pattern) -> Split | None:
             return None
         if pattern == _Pattern(((0, None),)):  # A method, or a model and then arrays.
             return lambda args, kwargs: ((None, id(args[0])), args, (None,) + args[1:], kwargs)
-    (models, by_type), names = pattern, sorted(static.names)
+    (models, by_order, by_type), names = pattern, sorted(static.names)
     positions = functools.cache(static.positions)
 
     def split(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -145,14 +147,15 @@ def _splitter(static: Selection, pattern: _Pattern) -> Split | None:
         for name in names:
             if name in kwargs:
                 key += name, argument_key(kwargs.pop(name), roots)
+        tree: Any
         for at, places in models:
             holder: Any = kwargs if type(at) is str else args
             arg, holder[at] = holder[at], None
             if places is None:
                 roots.append(arg)
                 continue
-            leaves, tree = flatten(arg)
-            key.append(tree)
+            leaves, tree = tree_flatten(arg)
+            key.append((tree, order_of(arg)) if by_order else tree)
             if not places:
                 roots += leaves
                 continue
