@@ -143,7 +143,8 @@ class Facts:
             test, expected = OTHER_VARIABLE, self._variables[child]
         else:
             variable = self._add(child, via)
-            test, expected = self._test_of(child)
+            is_globals = via is not None and via.way == nodes.GLOBALS  # They are always a dict.
+            test, expected = (NEVER, None) if is_globals else self._test_of(child)
         way, label = (PART, None) if via is None else via[1:]
         self.facts.append(Fact(parent, source, key, test, expected, variable, way, label))
         if variable is not None:
@@ -300,10 +301,11 @@ class Facts:
             own = own if cls.__dictoffset__ and not kind_of(cls).slots else "attributes({n})"
             if callable(node.obj) and not node.kind.is_users:  # It has more than we list.
                 absent = node.absent = absent.difference(instance_dict(node.obj))
-            node.shadowed = node.shadowed | absent if node.shadowed else absent
+            if absent:
+                node.shadowed = node.shadowed | absent if node.shadowed else absent
             if node.has_vars:
                 self._test(variable, f"[*{own}]", UNEQUAL, [*node.attributes], "__dict__")
-            else:
+            elif node.shadowed:
                 self._describe_absence(variable, own, node.shadowed, ATTRIBUTE)
         if absent and (owner := node.edges.get((nodes.CLASS, None))) is not None:
             self._describe_class_absence(variable, "type({n})", owner, absent)

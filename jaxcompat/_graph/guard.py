@@ -136,6 +136,10 @@ class Guard(Opaque):
             x = "x" if fact.variable is None else name(fact.variable)
             other = name(expected) if "{other}" in fact.test else ""
             source = fact.source.format(n=name(fact.parent), key=fact.key, k=f"k{i}")
+            if source.isidentifier() and fact.variable is None:  # It needs no second name.
+                test = fact.test.format(x=source, k=f"k{i}", other=other)
+                lines += "", f" if {test}: x = {source}; raise Changed" if test else ""
+                continue
             test = fact.test.format(x=x, k=f"k{i}", other=other)
             lines += f" {x} = {source}", f" if {test}: raise Changed" if test else ""
         # Python tunes code to the globals that it runs with, so each guard has a copy.

@@ -53,7 +53,6 @@ class Node:
     is_pinned = False  # Whether no other object may stand for it.
     is_internal = False  # Whether it is part of an installed package's global state.
     applied = 0  # 1 once its being whole has been followed up, and 2 once by assumed code.
-    via: Via | None = None  # The step by which a guard gets to it.
 
     def __init__(self, obj: Any, kind: Kind) -> None:
         self.obj, self.kind = obj, kind
@@ -61,6 +60,7 @@ class Node:
         self.attributes: dict[str, Any] = self.held.get(ATTRIBUTE, _NO_ATTRIBUTES)
         self.container: Any = self.held.get(ITEM, self.held.get(ENTRY))  # None if it is none.
         self.is_state = kind.is_state
+        self.via: Via | None = None  # The step by which a guard gets to it.
         # What was read: a node, or what to expect of a leaf.
         self.edges: dict[tuple[str, Any], Any] = {}
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from jax.tree_util import all_leaves, tree_flatten
 
+from jaxcompat._adapters.engine.memory import ONE_HOLDER, references
 from jaxcompat._errors import TraceContextError
 from jaxcompat._state.cell import Cell
 
@@ -93,6 +94,21 @@ def changed_containers(value: Any, edits: Edits) -> Iterator[Any]:
         items = _items(value) if edits.below else {}
         for key, below in edits.below:
             yield from changed_containers(items[key], below)
+
+
+def held_parts(cell: Cell) -> list[Any]:
+    """The containers and leaves of a cell's value that something else holds too."""
+    parts: list[Any] = []
+    tree_flatten(cell.value, parts.append)  # type: ignore[arg-type]
+    counts = references(parts)
+    if max(counts) <= ONE_HOLDER:
+        return []
+    return [part for part, count in zip(parts, counts, strict=True) if count > ONE_HOLDER]
+
+
+def has_held_container(cell: Cell) -> bool:
+    """If not, then no one could tell a new container from the old one edited."""
+    return any(map(_items, held_parts(cell)))
 
 
 def refuse_shared(edited: Mapping[Cell, Edits], values: Iterable[tuple[Cell, Any]]) -> None:

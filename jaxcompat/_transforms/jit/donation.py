@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]  # `signal` makes an enum of each result, slowly.
+import functools
 import itertools
+import operator
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any
 
 import jax
-from jax.tree_util import tree_flatten, tree_leaves
+import jax.numpy as jnp
+from jax.tree_util import tree_leaves, tree_map
 
 from jaxcompat._adapters.engine.memory import ONE_HOLDER, references, share_memory
 from jaxcompat._adapters.engine.random_keys import is_key
 from jaxcompat._state.cell import Cell, set_value
-from jaxcompat._state.order import map_leaves
+from jaxcompat._state.in_place import held_parts
 
 
 def donate(
@@ -27,54 +31,74 @@ def donate(
     old values, or they count as someone else's.
     """
     kept = _must_be_kept(cells)
-    values = [map_leaves(_copy, cell.value) if cell in kept else cell.value for cell in cells]
-    is_given = [cell not in kept for cell in cells]
-    given = list(itertools.compress(cells, is_given))
+    values = [cell.value for cell in cells]
+    is_given = [True] * len(cells)
+    for place in kept or ():
+        values[place], is_given[place] = tree_map(_copy, values[place]), False
+    given = itertools.compress(cells, is_given)
     with _SignalsHeld():
         new, out = run(*values, *args, **kwargs)
         any(map(set_value, given, itertools.compress(new, is_given)))
-    for cell in cells:
+    for cell in () if kept is None else cells:
         cell.is_unseen = True
     return new, out
 
 
+@functools.cache
+def _copier() -> Callable[[Any], Any]:
+    return jax.jit(jnp.copy)
+
+
 def _copy(leaf: Any) -> Any:
-    return leaf.copy() if isinstance(leaf, jax.Array) else leaf
-
-
-def _must_be_kept(cells: Sequence[Cell]) -> set[Cell]:
-    """The cells whose arrays may be needed after the call, which therefore gets copies."""
-    if jax.config.jax_debug_nans or jax.config.jax_debug_infs:  # The call may fail once it has run.
-        return set(cells)
-    counts = references([cell.value for cell in cells])
-    kept = {cell for cell, count in zip(cells, counts, strict=True) if count > ONE_HOLDER}
-    kept.update(c for c in cells if type(c.value) not in _plain_arrays and _has_held_parts(c.value))
-    return kept | _sharing_memory([c for c in cells if not c.is_unseen and c not in kept])
+    return _copier()(leaf) if isinstance(leaf, jax.Array) else leaf
 
 
 _plain_arrays: set[type] = set()  # `isinstance(x, jax.Array)` is slow.
+_is_unseen = operator.attrgetter("is_unseen")
+_SMALL = 1 << 20  # Bytes.
+_OFTEN = 8
+_searches: weakref.WeakKeyDictionary[Cell, int] = weakref.WeakKeyDictionary()
 
 
-def _has_held_parts(value: Any) -> bool:
-    parts: list[Any] = []
-    tree_flatten(value, parts.append)  # type: ignore[arg-type]
-    counts = references(parts)
-    for place, part in enumerate(parts):
-        if type(part) not in _plain_arrays and isinstance(part, jax.Array):
-            if is_key(part):  # It wraps an array that `key_data` hands out.
+def _must_be_kept(cells: Sequence[Cell]) -> set[int] | None:
+    """The places of the cells whose arrays may be needed after the call, which gets copies.
+
+    None in the usual case, where they all are as the last call left them.
+    """
+    if jax.config.jax_debug_nans or jax.config.jax_debug_infs:  # The call may fail once it has run.
+        return set(range(len(cells)))
+    values = [cell.value for cell in cells]
+    counts = references(values)
+    are_plain = _plain_arrays.issuperset(map(type, values))
+    del values
+    if are_plain and max(counts) <= ONE_HOLDER and all(map(_is_unseen, cells)):
+        return None
+    kept, seen = set(), []
+    for place, cell in enumerate(cells):
+        is_plain = type(cell.value) in _plain_arrays
+        if counts[place] > ONE_HOLDER if is_plain else _holds_anothers_array(cell):
+            kept.add(place)
+        elif not cell.is_unseen:
+            # It has been in a user's hands, where `device_put` may have given it a second name.
+            arrays = [x for x in tree_leaves(cell.value) if type(x) in _plain_arrays]
+            _searches[cell] = _searches.get(cell, 0) + 1
+            if _searches[cell] > _OFTEN and sum(x.nbytes for x in arrays) <= _SMALL:
+                kept.add(place)  # To copy a loss that is read at each step is quicker.
+            else:
+                seen += [(place, x) for x in arrays]
+    answers = share_memory([x for _, x in seen]) if seen else []
+    return kept.union(place for (place, _), shares in zip(seen, answers, strict=True) if shares)
+
+
+def _holds_anothers_array(cell: Cell) -> bool:
+    if any(isinstance(x, jax.Array) for x in tree_leaves(held_parts(cell))):
+        return True
+    for leaf in tree_leaves(cell.value):
+        if type(leaf) not in _plain_arrays and isinstance(leaf, jax.Array):
+            if is_key(leaf):  # It wraps an array that `key_data` hands out.
                 return True
-            _plain_arrays.add(type(part))
-        is_held = place > 0 and counts[place] > ONE_HOLDER
-        if is_held and any(isinstance(leaf, jax.Array) for leaf in tree_leaves(part)):
-            return True
+            _plain_arrays.add(type(leaf))
     return False
-
-
-def _sharing_memory(cells: Sequence[Cell]) -> set[Cell]:
-    """Once an array has been in a user's hands, `device_put` may have given it a second name."""
-    arrays = [(c, x) for c in cells for x in tree_leaves(c.value) if type(x) in _plain_arrays]
-    answers = share_memory([array for _, array in arrays]) if arrays else []
-    return {cell for (cell, _), is_shared in zip(arrays, answers, strict=True) if is_shared}
 
 
 _SIGNALS = sorted(_signal.valid_signals())

@@ -25,6 +25,7 @@ from jaxcompat._state import access, frozen
 from jaxcompat._state.arrays import ValueType, is_wide, type_of
 from jaxcompat._state.cell import PACKAGE, Cell, assign
 from jaxcompat._state.frames import thread
+from jaxcompat._state.in_place import has_held_container
 from jaxcompat._state.order import Order, arrange, joined, order_of, order_test
 from jaxcompat._state.write_back import WriteBack
 from jaxcompat._tracing.arguments import Arguments, Selection
@@ -145,18 +146,18 @@ class Executable(Opaque):
 
     def _general_call(self, cells: list[Cell], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         written = [cells[i] for i in self._written]
-        values = [cells[i].value for i in self._inputs[len(written) * self.donates :]]
         run = waiting(self.run, cells, written, self._jaxprs) if self._jaxprs else self.run
         write_back = None
-        if self._edited:
+        if self._edited and any(has_held_container(cells[i]) for i in self._edited):
             write_back = WriteBack(
                 written, (), {cells[i]: x for i, x in self._edited.items()}, cells
             )
             write_back.check()
+        read = [cells[i].value for i in self._inputs[len(written) :]]
         if self.donates:
-            new, out = donate(run, written, (*values, *args), kwargs)
+            new, out = donate(run, written, (*read, *args), kwargs)
         else:
-            new, out = run(*values, *args, **kwargs)
+            new, out = run(*[cell.value for cell in written], *read, *args, **kwargs)
         if write_back is None:
             assign(written, new)
         else:

@@ -36,8 +36,8 @@ VALUES = {
 @pytest.mark.parametrize("kind", VALUES)
 def test_each_call_writes_into_the_memory_of_the_last(kind, ahead_of_time):
     state = jc.State(VALUES[kind]())
-    step, first = stepper(state), addresses(state)
-    step = step.lower().compile() if ahead_of_time else step
+    step = stepper(state).lower().compile() if ahead_of_time else stepper(state)
+    first = addresses(state)
     for _ in range(3):
         step()
         assert addresses(state) == first
@@ -59,7 +59,7 @@ HOLDERS = {
 def test_an_array_that_something_else_holds_is_kept(kind, holder):
     state = jc.State(VALUES[kind]())
     step = stepper(state)
-    for expected in (1, 2, 3):
+    for expected in range(1, 12):
         held = HOLDERS[holder](state)
         step()
         for leaf in jax.tree_util.tree_leaves(held.value if holder == "copy" else held):
