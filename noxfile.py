@@ -1,4 +1,4 @@
-"""Sessions built from matrix/releases.toml. List them with `nox -l`."""
+"""Sessions built from jaxcompat_history/releases.py. List them with `nox -l`."""
 
 import os
 import sys
@@ -109,6 +109,16 @@ def package(session: nox.Session) -> None:
     session.install("nox", "uv", "mypy", "pyright[nodejs]")
     session.install(f"jax=={NEWEST.jax}", "diffrax", "orbax-checkpoint")
     session.run("python", "-m", "pytest", "-q", "-m", "installs", *session.posargs)
+
+
+@nox.session(python=NEWEST.python)
+def coverage(session: nox.Session) -> None:
+    """List the lines that no test runs on the newest JAX, in the suite's own process."""
+    install.for_tests(session, NEWEST)
+    session.install("pytest-cov", "pytest-xdist")
+    packages = [f"--cov={name}" for name in ("jaxcompat", "jaxcompat_cli", "jaxcompat_history")]
+    options = ["-q", "-n", "auto", "--cov-report=term-missing:skip-covered", *session.posargs]
+    session.run("python", "-m", "pytest", *packages, *options)
 
 
 WITH_PEERS = "0.12.1"  # The newest JAX on which they all import.

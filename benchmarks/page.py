@@ -33,7 +33,9 @@ def _ours(runs: list[Run]) -> str:
         }
 
     columns = list(map(rows_of, runs))
-    titles = [f"JAX {run['jax']}" + " on a GPU" * (run["backend"] != "cpu") for run in runs]
+    titles = [
+        f"JAX {run['jax']}" + (" on a GPU" if run["backend"] != "cpu" else "") for run in runs
+    ]
     rows = [["Ratio to plain JAX", *titles, "Baseline"]]
     for case in max(columns, key=len):
         first = next(column[case] for column in columns if case in column)

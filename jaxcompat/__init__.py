@@ -23,8 +23,8 @@ from jaxcompat._state.tracking import TrackedStates, track_states
 
 if TYPE_CHECKING:
     from jaxcompat import core, ir, legacy, rules, sharding, util
-    from jaxcompat._adapters.core.runtime import JaxRuntimeError, enable_x64, get_backend
     from jaxcompat._adapters.rules.pure_callback import pure_callback
+    from jaxcompat._adapters.traces.runtime import JaxRuntimeError, enable_x64, get_backend
     from jaxcompat._tracing.pure import pure
     from jaxcompat._tracing.stateful_function import StatefulFunction, Traced, make_jaxpr
     from jaxcompat._transforms.branches import cond, ifelse, switch

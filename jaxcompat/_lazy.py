@@ -9,7 +9,7 @@ from typing import Any
 _SUBMODULES = ("core", "ir", "legacy", "rules", "sharding", "util")
 _NAMES = {
     "_adapters.rules.pure_callback": ("pure_callback",),
-    "_adapters.core.runtime": ("JaxRuntimeError", "enable_x64", "get_backend"),
+    "_adapters.traces.runtime": ("JaxRuntimeError", "enable_x64", "get_backend"),
     "_tracing.pure": ("pure",),
     "_tracing.stateful_function": ("StatefulFunction", "Traced", "make_jaxpr"),
     "_transforms.jacobians": ("hessian", "jacfwd", "jacrev"),

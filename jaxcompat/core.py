@@ -1,7 +1,17 @@
 """JAX's core types, and the state of tracing."""
 
-from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
-from jaxcompat._adapters.core.current_trace import (
+from jaxcompat._adapters.core.concrete import (
+    concrete_or_error,
+    ensure_compile_time_eval,
+    full_lower,
+    is_concrete,
+    valid_jaxtype,
+)
+from jaxcompat._adapters.core.interpret import interpret
+from jaxcompat._adapters.ir.building import gensym
+from jaxcompat._adapters.rules.registration import unmapped_aval
+from jaxcompat._adapters.sharding.shard_map import axis_is_bound
+from jaxcompat._adapters.traces.current_trace import (
     Trace,
     TraceTag,
     find_top_trace,
@@ -10,12 +20,12 @@ from jaxcompat._adapters.core.current_trace import (
     take_current_trace,
     trace_state_clean,
 )
-from jaxcompat._adapters.core.extend_axis_env import extend_axis_env
-from jaxcompat._adapters.core.interpret import interpret
-from jaxcompat._adapters.core.primitive import CallPrimitive, Primitive
-from jaxcompat._adapters.core.trace_to_jaxpr import trace_to_jaxpr
-from jaxcompat._adapters.core.trace_with_inputs import trace_with_inputs
-from jaxcompat._adapters.core.types import (
+from jaxcompat._adapters.traces.extend_axis_env import extend_axis_env
+from jaxcompat._adapters.traces.primitive import CallPrimitive, Primitive
+from jaxcompat._adapters.traces.trace_to_jaxpr import trace_to_jaxpr
+from jaxcompat._adapters.traces.trace_with_inputs import trace_with_inputs
+from jaxcompat._adapters.values.closed_jaxpr import ClosedJaxpr
+from jaxcompat._adapters.values.types import (
     AbstractValue,
     Atom,
     DebugInfo,
@@ -40,16 +50,6 @@ from jaxcompat._adapters.core.types import (
     no_effects,
     typeof,
 )
-from jaxcompat._adapters.core.values import (
-    concrete_or_error,
-    ensure_compile_time_eval,
-    full_lower,
-    is_concrete,
-    valid_jaxtype,
-)
-from jaxcompat._adapters.ir.building import gensym
-from jaxcompat._adapters.rules.registration import unmapped_aval
-from jaxcompat._adapters.sharding.shard_map import axis_is_bound
 
 __all__ = [
     "AbstractValue",

@@ -2,7 +2,6 @@
 
 from jaxcompat._adapters.ir.binding import bind, bind_params, bind_scan
 from jaxcompat._adapters.ir.building import dce_jaxpr, new_jaxpr, new_var, replace_eqns
-from jaxcompat._adapters.ir.debug_info import debug_info
 from jaxcompat._adapters.ir.equations import new_eqns, replace_subjaxprs
 from jaxcompat._adapters.ir.primitives import (
     call_p,
@@ -29,7 +28,8 @@ from jaxcompat._adapters.ir.views import (
     scan_layout,
     view,
 )
-from jaxcompat._adapters.ir.wrapped_functions import transformation_with_aux, wrap_init
+from jaxcompat._adapters.traces.debug_info import debug_info
+from jaxcompat._adapters.traces.wrapped_functions import transformation_with_aux, wrap_init
 
 __all__ = [
     "Call",

@@ -1,5 +1,5 @@
 """Run code that was written for an older JAX on the installed one, unchanged."""
 
-from jaxcompat._adapters.legacy.patching import enable
+from jaxcompat._legacy.patching import enable
 
 __all__ = ["enable"]

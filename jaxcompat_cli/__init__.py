@@ -5,4 +5,5 @@ recorded/   what each JAX release has, and what to write in place of a name that
 files/      finds and decodes source files, and reads a project's requirement
 analysis/   the scanner: it follows JAX's names through code, and runs none of it
 fixes/      edits the text
+doctor/     looks at an environment and its packages
 """

@@ -46,7 +46,7 @@ class _EnableAfterJax:
 def _report() -> None:
     from jaxcompat_cli.terminal import note
 
-    callers = sys.modules.get("jaxcompat._adapters.legacy.callers")
+    callers = sys.modules.get("jaxcompat._legacy.callers")
     used = sorted(callers.USED.items()) if callers else []
     note(f"jaxcompat restored {'these' if used else 'nothing'} for this run{':' if used else '.'}")
     width = max((len(name) for (_, name), _ in used), default=0)

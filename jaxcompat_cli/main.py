@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from jaxcompat_cli.errors import COULD_NOT_RUN, CommandError
-from jaxcompat_cli.recorded.spellings import own_version
 from jaxcompat_cli.terminal import note, printable
 
 
@@ -57,3 +56,9 @@ def _parser(first_word: str) -> argparse.ArgumentParser:
         subparser.set_defaults(run=module.run, parser=subparser)
         module.add_arguments(subparser)
     return parser
+
+
+def own_version() -> str:
+    """Read as text, because to import `jaxcompat` is to import JAX."""
+    text = (Path(__file__).parents[1] / "jaxcompat" / "__init__.py").read_text(encoding="utf-8")
+    return text.partition('__version__ = "')[2].partition('"')[0]

@@ -32,7 +32,7 @@ class Result(NamedTuple):
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def name_the_skipped(project: Project) -> None:
@@ -114,7 +114,7 @@ def for_a_person(result: Result, project: Project) -> Iterator[str]:
     """The text format on a terminal: in colour, with the source, and with what `--fix` can mend."""
     shown = _in_order(result)
     for finding, following in zip(shown, [*shown[1:], None], strict=False):
-        mark = f" {paint('[*]', 'aside')}" * (finding in result.mendable)
+        mark = f" {paint('[*]', 'aside')}" if finding in result.mendable else ""
         yield f"{paint(printable(where(finding)), 'bold')}{mark} {printable(_message(finding))}"
         if following and following[:4] == finding[:4]:
             continue

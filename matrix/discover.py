@@ -30,5 +30,7 @@ def published() -> list[str]:
 
 if __name__ == "__main__":
     if new := missing(published()):
-        sys.exit(f"matrix/releases.toml lacks JAX {', '.join(new)}. See docs/contributing.md.")
+        sys.exit(
+            f"jaxcompat_history/releases.py lacks JAX {', '.join(new)}. See docs/contributing.md."
+        )
     print(f"The matrix has all {len(RELEASES)} releases since {OLDEST.jax}.")

@@ -49,7 +49,14 @@ class Scratch:
     def fetch(self, requirement: str, *, is_file: bool = False) -> Path:
         """Copied and not linked, so that nothing done to the files can reach uv's cache."""
         target = self.folder / Path(requirement).name.partition("==")[0]
-        options = ["--no-deps", "--link-mode", "copy", "--target", target, *["-r"] * is_file]
+        options = [
+            "--no-deps",
+            "--link-mode",
+            "copy",
+            "--target",
+            target,
+            *(["-r"] if is_file else []),
+        ]
         self.uv("pip", "install", "-p", self.env, *options, requirement)
         return target
 

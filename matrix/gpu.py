@@ -36,7 +36,7 @@ _PINS = {"0.4.35": ["jax-cuda12-plugin==0.4.34"]}
 def more_arguments(release: Release) -> list[str]:
     """What a GPU's environment needs, beside `install.dated`."""
     is_early = release.resolve_date < PTXAS_DATE
-    newer_ptxas = [f"--exclude-newer-package={_NVCC}={PTXAS_DATE}"] * is_early
+    newer_ptxas = [f"--exclude-newer-package={_NVCC}={PTXAS_DATE}"] if is_early else []
     return [*newer_ptxas, *_PINS.get(release.jax, ())]
 
 

@@ -2,7 +2,7 @@
 
 The recorded surface says which paths are one object in each release. Following those paths from
 release to release finds where the object of a removed name lives on.
-jaxcompat/_adapters/legacy/table.py explains the lines.
+jaxcompat_history/removed.py explains the lines.
 """
 
 from __future__ import annotations
@@ -11,12 +11,11 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 
 from jaxcompat_cli.recorded import surface
-from jaxcompat_cli.recorded.spellings import SPELLINGS
+from jaxcompat_history.removed import FILE
+from jaxcompat_history.spellings import SPELLINGS
 
-TABLE = Path(__file__).parents[1] / "jaxcompat" / "_adapters" / "legacy" / "removed.txt"
 VERSIONS = [release.jax for release in surface.RELEASES]
 NOWHERE = "-"
 
@@ -27,7 +26,7 @@ _LEFT_OUT = re.compile(
     r"|^jax\.config(\.|$)"  # both a module and an object: see options.py
 )
 # What a module imported or defined for its own use, where the recording cannot tell.
-_BY_THE_WAY = re.compile(
+_NEVER_OFFERED = re.compile(
     r"_.*|.|annotations|jax|np|abc|logger|(unsafe_)?(map|zip)|Any|Optional|Union"
 )
 _DROP_INS = {path: row.theirs for row in SPELLINGS if row.drop_in for path in row.theirs}
@@ -39,7 +38,7 @@ def _entries(path: str) -> tuple[tuple[str, str] | None, ...]:
 
     def entry(name: str | None, module: str | None) -> tuple[str, str] | None:
         if name is None:
-            return None if module is None else ("m" + "w" * ("w" in module), path)
+            return None if module is None else ("m" + ("w" if "w" in module else ""), path)
         flags, _, home = name.partition(":")
         return flags, path if home == "." else home
 
@@ -160,7 +159,7 @@ def _line(path: str) -> str | None:
             target = home if home and _takes_the_old_calls(path, last, home, index) else NOWHERE
         if not steps or steps[-1][1] != target:
             steps.append((VERSIONS[index], target))
-    if not steps or last is None or _BY_THE_WAY.fullmatch(word):
+    if not steps or last is None or _NEVER_OFFERED.fullmatch(word):
         return None
     return " ".join([word, VERSIONS[last], *(f"{since}:{target}" for since, target in steps)])
 
@@ -212,4 +211,4 @@ def text() -> str:
 
 
 if __name__ == "__main__":
-    TABLE.write_text(text(), encoding="utf-8")
+    FILE.write_text(text(), encoding="utf-8")

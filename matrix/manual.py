@@ -11,7 +11,7 @@ from typing import Any
 import griffe
 from mkdocs.structure.files import File, Files, InclusionLevel
 
-from jaxcompat._adapters.spellings import SPELLINGS
+from jaxcompat_history.spellings import SPELLINGS
 
 ROOT = Path(__file__).parents[1]
 MODULES = ["core", "ir", "rules", "sharding", "util", "legacy"]

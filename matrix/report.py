@@ -50,8 +50,8 @@ def _passes(result: dict[str, Any] | None) -> bool:
 def _outcome(result: dict[str, Any] | None) -> str:
     if result is None:
         return "not run"
-    failed = f"**{result['failed']} failed**, " * bool(result["failed"])
-    where = f" ({result['on_backend']} on the GPU)" * (result["backend"] == "gpu")
+    failed = f"**{result['failed']} failed**, " if result["failed"] else ""
+    where = f" ({result['on_backend']} on the GPU)" if result["backend"] == "gpu" else ""
     passed = f"{failed}{result['passed']} passed{where}"
     return f"{passed}, {result['skipped']} skipped at `{result['commit']}`"
 
@@ -63,8 +63,9 @@ def summary(found: Results) -> str:
         if not runs:
             return f"{backend.upper()}: not run."
         passing, absent = sum(map(_passes, runs)), len(RELEASES) - len(runs)
-        notes = [f", {len(runs) - passing} fail"] * (passing < len(runs))
-        notes += [f", {absent} not run"] * bool(absent)
+        notes = [f", {len(runs) - passing} fail"] if passing < len(runs) else []
+        if absent:
+            notes.append(f", {absent} not run")
         return f"{backend.upper()}: **{passing} of {len(RELEASES)}** pass{''.join(notes)}."
 
     return f"JAX {OLDEST.jax} to {NEWEST.jax}. {sentence('cpu')} {sentence('gpu')}"

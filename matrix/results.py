@@ -59,7 +59,7 @@ def _commit() -> str:
 
     try:
         changed = git("status", "--porcelain", "--", ".", ":!matrix/results")
-        return git("rev-parse", "--short", "HEAD") + "+changes" * bool(changed)
+        return git("rev-parse", "--short", "HEAD") + ("+changes" if changed else "")
     except (OSError, subprocess.CalledProcessError):
         return _digest()
 

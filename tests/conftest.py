@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+import warnings
 
 import pytest
 
@@ -41,9 +42,21 @@ def pytest_addoption(parser):
     parser.addoption("--record", metavar="ROW", help="write the result under matrix/results")
 
 
+def keep_jaxs_own_pmap(jax):
+    """optax 0.2.7 turns the old `pmap` back on as it is imported, for every test after it."""
+    option = "jax_pmap_shmap_merge"
+    if jax.config.values.get(option):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            import optax  # noqa: F401
+
+            jax.config.update(option, True)
+
+
 def pytest_sessionstart(session):
     import jax
 
+    keep_jaxs_own_pmap(jax)
     release, backend = map(session.config.getoption, ("--jax", "--backend"))
     if release not in (None, jax.__version__):
         raise pytest.UsageError(f"Asked for JAX {release}, and {jax.__version__} is installed.")
@@ -90,17 +103,6 @@ def _note_where_it_ran(request, monkeypatch):
         return original(backend, *args, **kwargs)
 
     monkeypatch.setattr(compiler, "compile_or_get_cached", compile_and_note)
-
-
-@pytest.fixture(autouse=True, scope="session")
-def _jaxs_own_pmap():
-    """optax 0.2.7 turns the old `pmap` back on as it is imported, for every test after it."""
-    import jax
-
-    if jax.__version__ in ("0.9.0.1", "0.9.1"):  # The rows that resolve to that optax.
-        import optax  # noqa: F401
-
-        jax.config.update("jax_pmap_shmap_merge", True)
 
 
 @pytest.fixture(autouse=True, scope="module")

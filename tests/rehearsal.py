@@ -180,7 +180,7 @@ def fresh_import():
         for path in sorted(Path(jc._adapters.__path__[0]).rglob("[!_]*.py"))
         if path.parent.name != "legacy"  # it patches JAX, and only when it is asked to
     ]
-    assert "_adapters.engine.nested_jit" in adapters
+    assert "_adapters.transforms.nested_jit" in adapters
     for name in FACES + adapters:
         importlib.import_module(f"jaxcompat.{name}")
     for name in jc.__all__:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from jaxcompat._adapters.spellings import SPELLINGS
+from jaxcompat_history.spellings import SPELLINGS
 
 TYPEOF = "typeof get_aval raise_to_shaped"
 READING = "Jaxpr ClosedJaxpr JaxprEqn convert_constvars_jaxpr"
@@ -27,7 +27,7 @@ NEEDS = {
     "make_jaxpr": STATE,
     "map": f"{STATE} AbstractValue mapped_aval",
     "vmap": f"{STATE} primitive_batchers",
-    "core.CallPrimitive": "Primitive register_call_primitive_rules",
+    "core.CallPrimitive": "Primitive register_call_primitive_rules primitive_transposes",
     "core.ensure_compile_time_eval": "get_abstract_mesh",
     "core.interpret": f"""{TYPEOF} {TRACES} Jaxpr ClosedJaxpr Literal Trace Tracer find_top_trace
         new_dynamic set_current_trace debug_info wrap_init""",

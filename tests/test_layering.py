@@ -1,7 +1,8 @@
-"""Only `_adapters` knows JAX's versions and unstable modules. Imports point one way."""
+"""Only `_adapters` and `_legacy` know JAX's versions and unstable modules. Imports go one way."""
 
 import ast
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ import pytest
 ROOT = Path(__file__).parents[1]
 FACES = ["core", "ir", "rules", "sharding", "util"]
 LAYERS = ["_adapters", "_graph", "_state", "_tracing", "_transforms"]
+ADAPTERS = ["versions", "probe", "util", "values", "traces", "sharding", "ir", "rules", "core"]
+ADAPTERS += ["transforms", "features", "support"]
 UNSTABLE = re.compile(
     r"(jaxlib|jax\.(_src|core|extend|interpreters|experimental|api_util|lib|util))(\.|$)"
 )
@@ -74,7 +77,8 @@ def offenders(check, files):
 
 
 def outside_adapters():
-    return {k: v for k, v in sources("jaxcompat/**/*.py").items() if "/_adapters/" not in k}
+    files = sources("jaxcompat/**/*.py")
+    return {k: v for k, v in files.items() if not re.search("/_(adapters|legacy)/", k)}
 
 
 @pytest.mark.parametrize(
@@ -103,7 +107,7 @@ def test_adapters_reach_unstable_names_only_through_probes():
     """A plain import would break with a future JAX, and would escape the rehearsal."""
     version = {"jaxlib", "jaxlib.version", "jaxlib.version.__version__"}
     check = lambda source: unstable_names(at_run_time(source)) - version
-    assert offenders(check, sources("jaxcompat/_adapters/**/*.py")) == {}
+    assert offenders(check, sources("jaxcompat/_adapters/**/*.py", "jaxcompat/_legacy/*.py")) == {}
 
 
 def test_the_command_starts_without_jax_or_jaxcompat():
@@ -131,9 +135,26 @@ def test_examples_import_only_the_rule_tables_that_never_moved():
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_one_way(layer):
     above = LAYERS[LAYERS.index(layer) + 1 :]
-    banned = re.compile(rf"jaxcompat\.({'|'.join([*above, *FACES])})\b|jaxcompat_cli")
+    banned = re.compile(rf"jaxcompat\.({'|'.join([*above, *FACES, '_legacy'])})\b|jaxcompat_cli")
     check = lambda source: set(filter(banned.match, names(source)))
     assert offenders(check, sources(f"jaxcompat/{layer}/**/*.py")) == {}
+
+
+def test_the_adapters_import_one_way():
+    for path, source in sources("jaxcompat/_adapters/**/*.py").items():
+        part = path.split("/")[2].removesuffix(".py")
+        allowed = ADAPTERS[: ADAPTERS.index(part) + 1] if part != "__init__" else []
+        used = {x.split(".")[2] for x in names(source) if x.startswith("jaxcompat._adapters.")}
+        assert used <= set(allowed), path
+
+
+def test_the_history_imports_only_itself_and_the_standard_library():
+    for path, source in sources("jaxcompat_history/*.py").items():
+        imports = (
+            x for x in ast.walk(ast.parse(source)) if isinstance(x, ast.Import | ast.ImportFrom)
+        )
+        packages = {name.partition(".")[0] for node in imports for name in names(node)}
+        assert packages <= {"jaxcompat_history", *sys.stdlib_module_names}, path
 
 
 @pytest.mark.parametrize("face", FACES)

@@ -8,16 +8,18 @@ import zipfile
 
 import jax
 import pytest
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from jaxcompat_history import releases as history
 from matrix import discover, gpu, nightly, report, results
 from matrix.releases import NEWEST, OLDEST, RELEASES, ROWS
 
 
 def test_releases_are_in_order_and_each_row_has_a_python_that_it_supports():
     assert list(RELEASES) == sorted(RELEASES, key=Version)
-    assert all(row.python in SpecifierSet(row.requires_python) for row in ROWS.values())
+    for row in ROWS.values():
+        (known,) = (x for x in history.RELEASES if x.jax == row.jax)
+        assert Version(known.oldest_python) <= Version(row.python) <= Version(known.newest_python)
     assert len(ROWS) > len(RELEASES)
 
 

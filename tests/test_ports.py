@@ -37,7 +37,8 @@ try:
 except ImportError:
     typeof = None
 """,
-        "user.py": """from .shims import NEW, lax
+        "user.py": """from jax import lax
+from .shims import NEW
 x = 1 if NEW else 2
 y = hasattr(lax, "tile_p")
 z = lambda sharding: getattr(sharding, "spec", None)
@@ -47,5 +48,5 @@ z = lambda sharding: getattr(sharding, "spec", None)
     (package := tmp_path / "lib").mkdir()
     for name, text in files.items():
         (package / name).write_text(text, encoding="utf-8")
-    gates = ["lib/shims.py:4", "lib/user.py:2", "lib/user.py:3"]
+    gates = ["lib/shims.py:4", "lib/user.py:3", "lib/user.py:4"]
     assert count(package) == (gates, ["lib/shims.py:5"])

@@ -1,4 +1,4 @@
-"""Every exported name and signature is a promise. public_api.txt lists them.
+"""No exported name or signature changes unnoticed. public_api.txt lists them.
 
 `python -m tests.test_public_api` adds the lines that are missing, and erases none. A signature is
 pinned on a JAX where the name is our own code, which the oldest is most often.

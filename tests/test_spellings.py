@@ -1,37 +1,15 @@
-"""The table of spellings is true, and its page is current.
+"""The table of spellings is true."""
 
-`python -m tests.test_spellings` writes the page.
-"""
-
-import ast
 import functools
 import importlib
 import pkgutil
-import sys
 import warnings
-from itertools import groupby
-from pathlib import Path
 
-import jax
 import pytest
-from packaging.specifiers import SpecifierSet
 
-from jaxcompat import UnsupportedFeatureError
+from jaxcompat import UnsupportedFeatureError, jax_version
 from jaxcompat._adapters.probe import is_available
-from jaxcompat._adapters.spellings import SPELLINGS
-from tests.test_reexports import DIFFERS
-
-PAGE = Path(__file__).parents[1] / "docs" / "spellings.md"
-INTRO = """\
-# JAX's spellings and ours
-
-Find the name that your code uses, and write ours in its place. "Drop-in" means that nothing else
-has to change. "Still differs" marks a name that is JAX's own object, with the
-[differences between releases](differences.md#jaxs-own-objects) that JAX gave it.
-
-`python -m tests.test_spellings` generates this page from `jaxcompat/_adapters/spellings.py`, the
-table that the adapters and the source scanner read.
-"""
+from jaxcompat_history.spellings import SPELLINGS
 
 # Drop-ins that are our own code on some release. tests/adapters checks what they do.
 REWRITTEN = {
@@ -59,19 +37,6 @@ REWRITTEN = {
 }
 
 
-def page():
-    lines = [INTRO]
-    for module, rows in groupby(SPELLINGS, lambda row: row.ours.rpartition(".")[0]):
-        lines += [f"## `{module}`", "", "| Ours | JAX's | To switch |", "|---|---|---|"]
-        for row in sorted(rows, key=lambda row: row.ours.lower()):
-            theirs = "<br>".join(f"`{path}`" for path in row.theirs)
-            differs = row.ours.removeprefix("jaxcompat.") in {name for name, *_ in DIFFERS}
-            note = row.note or ("Still differs" if differs else "Drop-in")
-            lines.append(f"| `{row.ours.rpartition('.')[2]}` | {theirs} | {note} |")
-        lines.append("")
-    return "\n".join(lines)
-
-
 def ours(row):
     importlib.import_module(row.ours.rpartition(".")[0])
     return pkgutil.resolve_name(row.ours)
@@ -87,10 +52,6 @@ def theirs(*paths):
             except (AttributeError, ImportError):
                 continue
         yield path, found
-
-
-def test_the_page_is_current():
-    assert PAGE.read_text(encoding="utf-8") == page(), "Run python -m tests.test_spellings"
 
 
 def test_rows_are_well_formed():
@@ -112,15 +73,8 @@ def works(row):
 
 
 def test_each_name_works_on_just_the_releases_that_its_row_gives():
-    promised = lambda row: SpecifierSet(row.releases).contains(jax.__version__, prereleases=True)
+    promised = lambda row: row.releases.holds(jax_version.release)
     assert [row.ours for row in SPELLINGS if works(row) != promised(row)] == []
-
-
-def test_the_table_imports_neither_jax_nor_jaxcompat():
-    """The command loads it by file, where neither may import."""
-    source = (PAGE.parents[1] / "jaxcompat/_adapters/spellings.py").read_text(encoding="utf-8")
-    imports = (n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.Import | ast.ImportFrom))
-    assert {ast.unparse(node).split()[1] for node in imports} <= sys.stdlib_module_names
 
 
 def test_a_drop_in_is_jaxs_own_object():
@@ -152,7 +106,7 @@ def wrapper_attributes(wraps, *args):
         ("safe_zip", [("ab", [1, 2]), ("ab", [1]), ("ab",), ()]),
         ("split_list", [("abcd", [1, 2]), ("ab", [3, 1]), ("abc", [-1]), ((), [])]),
         ("unzip2", [([(1, 2), (3, 4)],), ([],), ([(1,)],)]),
-        ("wraps", [(page,), (theirs, "{fun}_2", "{fun}: {doc}")]),
+        ("wraps", [(ours,), (theirs, "{fun}_2", "{fun}: {doc}")]),
     ],
 )
 def test_our_helpers_agree_with_jaxs(name, calls):
@@ -162,7 +116,3 @@ def test_our_helpers_agree_with_jaxs(name, calls):
         functions = [functools.partial(wrapper_attributes, wraps) for wraps in functions]
     for args in calls:
         assert outcome(functions[0], *args) == outcome(functions[1], *args), args
-
-
-if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")

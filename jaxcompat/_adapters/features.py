@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import jax
 
-from jaxcompat._adapters.core import trace_to_jaxpr, types
-from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
-from jaxcompat._adapters.engine import running_traces
-from jaxcompat._adapters.ir import debug_info
 from jaxcompat._adapters.probe import accepts, find
+from jaxcompat._adapters.traces import debug_info, running_traces, trace_to_jaxpr
+from jaxcompat._adapters.values import types
+from jaxcompat._adapters.values.closed_jaxpr import ClosedJaxpr
 
 
 class Features(NamedTuple):

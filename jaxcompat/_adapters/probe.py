@@ -10,9 +10,10 @@ from typing import Any, NoReturn
 
 import jax
 
-from jaxcompat._adapters.spellings import rows
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import UnsupportedFeatureError
+from jaxcompat_history.features import FEATURES
+from jaxcompat_history.spellings import rows
 
 # Every path that a probe has settled on, for `jaxcompat info` and the rehearsal of a future JAX.
 FOUND: dict[str, Any] = {}
@@ -71,6 +72,11 @@ def unsupported(feature: str, releases: str | None = None) -> UnsupportedFeature
     return UnsupportedFeatureError(f"{feature} is not available on JAX {jax.__version__}. {cure}.")
 
 
+def needs(feature: str) -> str:
+    """The releases that have a feature of the history's table, in words."""
+    return FEATURES[feature].releases.in_words
+
+
 class _Unavailable(type):
     """A stand-in is a class, so that it can still be imported and named in annotations."""
 
@@ -111,12 +117,10 @@ def native(ours: str, theirs: str | None = None) -> Any:
     paths, releases = own_rows[0].theirs, own_rows[0].releases
     if theirs is not None:
         paths = tuple(p for row in own_rows for p in row.theirs if p.endswith(f".{theirs}"))
-    limit = releases.lstrip("<>=")
-    if not limit or (jax_version.release < tuple(map(int, limit.split(".")))) == ("<" in releases):
+    if releases.holds(jax_version.release):
         return require(ours, *paths)
     # This release is known to lack the name, so no module is imported in the hope of finding it.
-    in_words = f"older than {limit}" if "<" in releases else f"{limit} or later"
-    return require(ours, *(path for path in paths if not _cost(path)), releases=in_words)
+    return require(ours, *(path for path in paths if not _cost(path)), releases=releases.in_words)
 
 
 def optional(ours: str, theirs: str | None = None) -> Any:

@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 import jax
 
-from jaxcompat._adapters.core import current_trace, primitive, runtime, types
-from jaxcompat._adapters.engine import running_traces
 from jaxcompat._adapters.ir import primitives
 from jaxcompat._adapters.probe import FOUND, is_available, optional
 from jaxcompat._adapters.rules import ffi, pure_callback, registration
 from jaxcompat._adapters.sharding import meshes, shard_map
+from jaxcompat._adapters.traces import current_trace, primitive, running_traces, runtime
 from jaxcompat._adapters.util import trees
+from jaxcompat._adapters.values import types
 
 Support = Literal["native", "adapted", "missing"]
 

@@ -4,7 +4,9 @@ import jax
 import jaxlib.version
 from packaging.version import Version
 
-OLDEST = Version("0.4.25")
+from jaxcompat_history.releases import RELEASES
+
+OLDEST = Version(RELEASES[0].jax)
 
 jax_version = Version(jax.__version__)
 jaxlib_version = Version(jaxlib.version.__version__)

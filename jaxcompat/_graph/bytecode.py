@@ -326,7 +326,9 @@ class _Reader:
     def _part(self, value: _Value, action: str) -> _Place:
         """The value's class, or its `__dict__`."""
         step = self._reflect(value, action, is_call=False)
-        return _Place(self._use(value), step, _path(value, "__class__") * (action == uses.CLASS))
+        return _Place(
+            self._use(value), step, _path(value, "__class__") if action == uses.CLASS else ()
+        )
 
     def _reflect(
         self, value: _Value, action: str, name: _Value | None = None, *, is_call: bool

@@ -112,7 +112,8 @@ class Facts:
                 self._identify(node, variable, OTHER_REFERENT)
                 self._describe_from(start)
         self._keep_apart()
-        self.observed += [(FUNCTION, (uses.UNSEEN, None))] * (not survey.is_told)
+        if not survey.is_told:
+            self.observed.append((FUNCTION, (uses.UNSEEN, None)))
 
     def _describe_from(self, start: int) -> None:
         while start < len(self.nodes):

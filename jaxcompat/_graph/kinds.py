@@ -31,8 +31,8 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import jax
 import numpy as np
 
-from jaxcompat._adapters.core.types import Tracer
-from jaxcompat._adapters.engine.python_in_jaxprs import wraps_a_function
+from jaxcompat._adapters.ir.python_in_jaxprs import wraps_a_function
+from jaxcompat._adapters.values.types import Tracer
 
 T = TypeVar("T")
 

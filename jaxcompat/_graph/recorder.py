@@ -87,7 +87,7 @@ def _report(frame: FrameType) -> bool:
 def _set_local_events(code: CodeType, *, is_on: bool) -> None:
     if _channel is not None:
         events = _monitoring.events.CALL | _monitoring.events.PY_RETURN
-        _monitoring.set_local_events(_channel, code, events * is_on)
+        _monitoring.set_local_events(_channel, code, events if is_on else 0)
 
 
 def _look_at_variables(frame: FrameType) -> bool:

@@ -12,8 +12,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcompat._adapters.core.types import Tracer
-from jaxcompat._adapters.engine.same_jaxpr import same_array
+from jaxcompat._adapters.ir.same_jaxpr import same_array
+from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._graph.children import MISSING
 from jaxcompat._graph.kinds import PLAIN, Placeholder, is_leaf
 

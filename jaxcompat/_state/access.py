@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from jax.tree_util import treedef_is_leaf
 
-from jaxcompat._adapters.engine.avals import aval_or_none
-from jaxcompat._adapters.engine.callers import in_batching_rule_of_jaxpr, in_callback
-from jaxcompat._adapters.engine.running_traces import current_trace, is_tracing, staging_trace
+from jaxcompat._adapters.traces.callers import in_batching_rule_of_jaxpr, in_callback
+from jaxcompat._adapters.traces.running_traces import current_trace, is_tracing, staging_trace
+from jaxcompat._adapters.values.avals import aval_or_none
 from jaxcompat._errors import TraceContextError
-from jaxcompat._state import frozen, salt
+from jaxcompat._state import cache_tag, frozen
 from jaxcompat._state.arrays import as_array, flatten_value, holds_tracer, is_wide, leaf_avals
 from jaxcompat._state.cell import UNSET, Cell
-from jaxcompat._state.frames import Level, Loan, Pending, Slot, lost_write, thread
+from jaxcompat._state.frames import LentCopy, Level, Pending, Slot, lost_write, thread
 from jaxcompat._state.in_place import Step
 
 
@@ -34,7 +34,7 @@ class Flight:
 def adopt(cell: Cell, value: Any) -> None:
     """Give a new cell its first value."""
     if is_tracing():
-        cell.home, cell.stager = current_trace(), staging_trace()
+        cell.began_under, cell.jaxpr_trace = current_trace(), staging_trace()
     thread.top.adopt(cell, value)
 
 
@@ -47,15 +47,15 @@ def read(cell: Cell) -> Any:
         cell.is_unseen = False
         return value
     level, trace = thread.top, current_trace()
-    if level.loans:
+    if level.lent_copies:
         _settle(level, trace)
     if in_flight and in_callback():
         _check_in_callback([cell], is_write=False)
     value = level.load(cell)
-    if level is level.tracing and trace == level.tracing.home:
+    if level is level.tracing and trace == level.tracing.began_under:
         return value
     _mind_jax_caches(level, cell, value)
-    return value if level.is_home(cell, trace) else _lend(level, cell, value)
+    return value if level.is_own_trace(cell, trace) else _lend(level, cell, value)
 
 
 def read_all(cells: Sequence[Cell]) -> list[Any]:
@@ -64,11 +64,11 @@ def read_all(cells: Sequence[Cell]) -> list[Any]:
 
 def check_writable(cells: Sequence[Cell]) -> None:
     level, trace = thread.top, current_trace()
-    if level.loans:
+    if level.lent_copies:
         _settle(level, trace)
     is_in_rule = bool(cells) and level.is_in_rule()
     for cell in cells:
-        if not level.is_home(cell, trace) or (is_in_rule and not level.is_temporary(cell)):
+        if not level.is_own_trace(cell, trace) or (is_in_rule and not level.is_temporary(cell)):
             raise lost_write(cell)
 
 
@@ -122,8 +122,8 @@ def _check_in_callback(cells: Sequence[Cell], is_write: bool) -> None:
 
 def _settle(level: Level, trace: object) -> None:
     """Look for edits to lent containers, if the transforms that borrowed them have ended."""
-    if trace == level.home:
-        level.settle_loans()
+    if trace == level.began_under:
+        level.check_lent_copies()
 
 
 def _lend(level: Level, cell: Cell, value: Any) -> Any:
@@ -131,13 +131,13 @@ def _lend(level: Level, cell: Cell, value: Any) -> Any:
 
     Nothing can see an edit to a plain dict as it happens, so it is refused at the next chance.
     """
-    loan = level.loans.get(cell)
-    if loan is not None:
-        if loan.is_edited():
-            del level.loans[cell]
+    lent = level.lent_copies.get(cell)
+    if lent is not None:
+        if lent.is_edited():
+            del level.lent_copies[cell]
             raise lost_write(cell, "edited in place")
-        if not loan.original.differs_from(value):
-            return loan.value
+        if not lent.original.differs_from(value):
+            return lent.value
     originals, tree = flatten_value(cell, value)
     if any(map(is_wide, originals)):
         leaf_avals(cell, originals)
@@ -145,10 +145,10 @@ def _lend(level: Level, cell: Cell, value: Any) -> Any:
     leaves = [as_array(x) if _is_numeric_numpy(x) else x for x in originals]
     if treedef_is_leaf(tree.treedef) and (leaves or cell.is_static or value is None):
         return leaves[0] if leaves else value
-    loan = level.loans[cell] = Loan(leaves, tree)
-    loan.original = Slot(originals, tree)
+    lent = level.lent_copies[cell] = LentCopy(leaves, tree)
+    lent.original = Slot(originals, tree)
     thread.quiet = False
-    return loan.value
+    return lent.value
 
 
 def _is_numeric_numpy(x: Any) -> bool:
@@ -157,11 +157,11 @@ def _is_numeric_numpy(x: Any) -> bool:
 
 def _mind_jax_caches(level: Level, cell: Cell, value: Any) -> None:
     """A bare `jit` or loop keeps what it reads in its jaxpr, and JAX caches that jaxpr."""
-    stager = staging_trace()
-    if stager is None or stager == cell.stager:
+    jaxpr_trace = staging_trace()
+    if jaxpr_trace is None or jaxpr_trace == cell.jaxpr_trace:
         return
     holder = level.holder(cell)
-    if holder is not None and stager == holder.stager:
+    if holder is not None and jaxpr_trace == holder.jaxpr_trace:
         return
     is_traced = holds_tracer(value)
     if is_traced and in_batching_rule_of_jaxpr():
@@ -170,9 +170,9 @@ def _mind_jax_caches(level: Level, cell: Cell, value: Any) -> None:
             "already traced and can take no more inputs. Read the State outside, and pass its "
             "value as an argument of the function that has the rule."
         )
-    cell.in_jax_cache |= not salt.is_on()
-    salt.note_read()
+    cell.in_jax_cache |= not cache_tag.is_on()
+    cache_tag.note_read()
     if holder is None:
         frozen.freeze(cell)
-    if holder is not None or salt.is_on():
-        salt.renew(stager, is_compiled=holder is not None and not is_traced)
+    if holder is not None or cache_tag.is_on():
+        cache_tag.renew(jaxpr_trace, is_compiled=holder is not None and not is_traced)

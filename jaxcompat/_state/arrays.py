@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import tree_flatten
 
-from jaxcompat._adapters.core.types import Tracer
-from jaxcompat._adapters.engine.avals import aval_or_none, is_reference
+from jaxcompat._adapters.values.avals import aval_or_none, is_reference
+from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._errors import InvalidTypeError, InvalidValueError, StateOverflowError
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.order import Structure, flatten, map_leaves
@@ -107,21 +107,21 @@ def as_array(leaf: Any) -> Any:
         return jnp.asarray(leaf)
 
 
-def as_arrays(tree: Any) -> Any:
+def as_arrays(tree: object) -> Any:
     return map_leaves(lambda x: x if aval_or_none(x) is None else as_array(x), tree)
 
 
-def new_containers(tree: Any) -> Any:
+def new_containers(tree: object) -> Any:
     """The same leaves, where an edit in place to `tree` cannot reach them."""
     return map_leaves(lambda leaf: leaf, tree)
 
 
-def snapshot(tree: Any) -> Any:
+def snapshot(tree: object) -> Any:
     """The same values, where no edit in place can reach them. Only NumPy's arrays are mutable."""
     return map_leaves(lambda x: x.copy() if isinstance(x, np.ndarray) else x, tree)
 
 
-def holds_tracer(tree: Any) -> bool:
+def holds_tracer(tree: object) -> bool:
     return any(isinstance(leaf, Tracer) for leaf in tree_flatten(tree)[0])
 
 

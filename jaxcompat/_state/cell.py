@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any, NamedTuple
 
-from jaxcompat._adapters.engine.running_traces import Token
+from jaxcompat._adapters.traces.running_traces import Token
 
 PACKAGE = os.path.join(sys.modules["jaxcompat"].__path__[0], "")
 
@@ -39,19 +39,19 @@ class Label(NamedTuple):
 class Cell:
     __slots__ = (
         "__weakref__",
-        "home",
+        "began_under",
         "in_jax_cache",
         "is_frozen",
         "is_random",
         "is_static",
         "is_unseen",
         "is_wide",
+        "jaxpr_trace",
         "label",
         "number",
         "owner",
         "places",
         "site",
-        "stager",
         "traced",
         "value",
     )
@@ -64,11 +64,11 @@ class Cell:
         self.is_static = is_static
         self.is_random = is_random
         # The innermost transform, and the innermost staging one, when the State was made.
-        self.home: Token = None
-        self.stager: Token = None
+        self.began_under: Token = None
+        self.jaxpr_trace: Token = None
         # The value, while it holds tracers of the bare transform that the State was made under.
         self.traced: Any = UNSET
-        self.in_jax_cache = False  # Whether a bare `jit` or loop has read it with no salt.
+        self.in_jax_cache = False  # Whether a bare `jit` or loop has read it with no tag.
         self.is_frozen = False  # Whether JAX's compiled code may have its value built in.
         self.is_wide = False  # Whether it was given 64-bit NumPy integers, which JAX may cut.
         self.is_unseen = False  # Whether a donating call wrote it, and no one has read it since.

@@ -72,7 +72,7 @@ def _note_place(cell: Cell, model: Callable[[], object], path: Path) -> None:
     cell.places = *others[-3:], (model, path)
 
 
-def flatten_states(tree: Any, what: str, kind: Any = StateBase) -> tuple[list[Any], Any]:
+def flatten_states(tree: object, what: str, kind: Any = StateBase) -> tuple[list[Any], Any]:
     leaves, structure = flatten(tree)
     for leaf in leaves:
         if not isinstance(leaf, kind):
@@ -83,7 +83,7 @@ def flatten_states(tree: Any, what: str, kind: Any = StateBase) -> tuple[list[An
     return leaves, structure
 
 
-def cells_of(tree: Any, what: str) -> list[Cell]:
+def cells_of(tree: object, what: str) -> list[Cell]:
     """The cells of a pytree of States, once each."""
     return list(dict.fromkeys(state._cell for state in flatten_states(tree, what, State)[0]))
 

@@ -16,16 +16,16 @@ from typing import Any, NamedTuple, TypeVar
 
 from jax.tree_util import tree_flatten
 
-from jaxcompat._adapters.core.types import Tracer
-from jaxcompat._adapters.engine.callers import innermost_transform, rule_depth
-from jaxcompat._adapters.engine.running_traces import (
+from jaxcompat._adapters.traces.callers import innermost_transform, rule_depth
+from jaxcompat._adapters.traces.running_traces import (
     Token,
     current_trace,
     is_tracing,
     staging_trace,
 )
+from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._errors import JaxCompatError, TraceContextError
-from jaxcompat._state import frozen, salt
+from jaxcompat._state import cache_tag, frozen
 from jaxcompat._state.arrays import (
     are_arrays,
     array_types,
@@ -37,7 +37,7 @@ from jaxcompat._state.arrays import (
 )
 from jaxcompat._state.cell import UNSET, Cell, assign, need_care
 from jaxcompat._state.in_place import Edits, Shell, Step
-from jaxcompat._state.order import LEAF, flatten
+from jaxcompat._state.order import LEAF, Structure, flatten
 
 F = TypeVar("F", bound="Frame")
 
@@ -47,7 +47,7 @@ class Slot:
 
     __slots__ = ("assigned", "leaves", "shell", "split", "tree", "value")
 
-    def __init__(self, leaves: list[Any], tree: Any) -> None:
+    def __init__(self, leaves: list[Any], tree: Structure) -> None:
         # It has containers of its own, so edits stay here.
         self.value = leaves[0] if tree is LEAF else tree.unflatten(leaves)
         self.shell = None if tree is LEAF else Shell(self.value)
@@ -78,7 +78,7 @@ class Slot:
         return self.split and not self.assigned
 
 
-class Loan(Slot):
+class LentCopy(Slot):
     """A copy of a State's containers, handed to code under a bare transform."""
 
     __slots__ = ("original",)
@@ -114,10 +114,12 @@ class Level:
     """What a frame and a thread's root have in common."""
 
     def __init__(self) -> None:
-        self.home: Token = None  # The JAX transform that this level began under.
+        self.began_under: Token = None  # The JAX transform that this level began under.
         self.tracing: Frame | None = None  # The innermost frame that is building a jaxpr.
         self.trackers: list[Callable[[Sequence[Cell], bool], None]] = []
-        self.loans: dict[Cell, Loan] = {}  # Containers that were read under a bare transform.
+        self.lent_copies: dict[
+            Cell, LentCopy
+        ] = {}  # Containers that were read under a bare transform.
         self.pending: Pending | None = None
 
     def peek(self, cell: Cell) -> Any:
@@ -167,9 +169,9 @@ class Level:
     def note_backward_reads(self, cells: Collection[Cell]) -> None:
         """The backward rule of a custom derivative will read these cells."""
 
-    def is_home(self, cell: Cell, trace: Token) -> bool:
+    def is_own_trace(self, cell: Cell, trace: Token) -> bool:
         """Whether `trace` is no transform that began after this level took in the cell."""
-        return trace is None or trace == cell.home
+        return trace is None or trace == cell.began_under
 
     def is_in_rule(self) -> bool:
         """Whether a custom derivative is running, where the current trace does not show that."""
@@ -179,11 +181,11 @@ class Level:
         """Whether the cell was made under this level."""
         return False
 
-    def settle_loans(self) -> None:
-        loans, self.loans = self.loans, {}
+    def check_lent_copies(self) -> None:
+        lent_copies, self.lent_copies = self.lent_copies, {}
         thread.refresh()
-        for cell, loan in loans.items():
-            if loan.is_edited():
+        for cell, lent in lent_copies.items():
+            if lent.is_edited():
                 raise lost_write(cell, "edited in place")
 
     def _load(self, cell: Cell) -> Any:
@@ -208,7 +210,7 @@ class Level:
                 if (owner := cell.owner()) is not None:
                     owner._static_box = value.strong()
                     cell.value = value.weak()
-            elif cell.home is not None:
+            elif cell.began_under is not None:
                 cell.traced = UNSET
                 if is_tracing() and holds_tracer(value):
                     cell.traced, cell.value = value, UNSET
@@ -223,7 +225,7 @@ def _take_in(cell: Cell, value: Any) -> None:
         return
     for leaf in leaves:
         if isinstance(leaf, Tracer):
-            if cell.home is None and cell.value is not UNSET:
+            if cell.began_under is None and cell.value is not UNSET:
                 raise TraceContextError(
                     f"{cell.label} was given a traced value outside the transform that traces it: "
                     "in another thread, or after it ended. Write the State in the transformed "
@@ -259,8 +261,8 @@ class Frame(Level):
         super().__init__()
         self.parent: Level = thread.top
         self.tracing = self.parent.tracing
-        self.home = current_trace()
-        self.stager = staging_trace()  # The jaxpr that its values belong to, if any.
+        self.began_under = current_trace()
+        self.jaxpr_trace = staging_trace()  # The jaxpr that its values belong to, if any.
         self._peek_outside: Callable[[Cell], Any] = self.parent.peek
         self.slots: dict[Cell, Slot] = {}  # In order of first touch.
         self.made: dict[Cell, Slot] = {}
@@ -274,15 +276,15 @@ class Frame(Level):
         """Call `body(self)` with this frame on top."""
         try:
             thread.top, thread.quiet = self, False
-            # A salt must outlast the bare transform that caused it, which may be around this frame.
-            ends_salt = self.parent is thread.root or self.tracing is self
-            with salt.scope() if ends_salt else contextlib.nullcontext():
+            # A tag must outlast the bare transform that caused it, which may be around this frame.
+            ends_tag = self.parent is thread.root or self.tracing is self
+            with cache_tag.scope() if ends_tag else contextlib.nullcontext():
                 return body(self)
         finally:
             thread.top = self.parent
             thread.refresh()
             # `jax.checking_leaks()` wants every tracer gone before its trace ends.
-            self.slots, self.made, self.loans, self.tracing = {}, {}, {}, None
+            self.slots, self.made, self.lent_copies, self.tracing = {}, {}, {}, None
             while self.on_exit:
                 self.on_exit.pop()()
 
@@ -303,7 +305,7 @@ class Frame(Level):
         self._presets.add(cell)
         self.unused.add(cell)
         if cell.in_jax_cache:
-            salt.turn_on()
+            cache_tag.turn_on()
 
     def slot(self, cell: Cell) -> Slot:
         self.unused.discard(cell)
@@ -314,7 +316,7 @@ class Frame(Level):
 
     def finish(self) -> dict[Cell, Slot]:
         """Check that nothing is about to be lost, and return the slots that were written."""
-        self.settle_loans()
+        self.check_lent_copies()
         written = {cell: slot for cell, slot in self.slots.items() if slot.is_written()}
         for cell, slot in written.items():
             if type(slot.value) not in array_types:
@@ -340,8 +342,8 @@ class Frame(Level):
         if self.tracing is not self:
             self.parent.note_backward_reads(cells)
 
-    def is_home(self, cell: Cell, trace: Token) -> bool:
-        return trace == self.home or (cell in self.made and trace == cell.home)
+    def is_own_trace(self, cell: Cell, trace: Token) -> bool:
+        return trace == self.began_under or (cell in self.made and trace == cell.began_under)
 
     def is_in_rule(self) -> bool:
         return rule_depth() > self.rule_depth
@@ -368,7 +370,7 @@ class Frame(Level):
             else:
                 slot.assigned = True
             if cell.in_jax_cache:
-                salt.turn_on()
+                cache_tag.turn_on()
 
 
 def in_own_order(cell: Cell, value: Any) -> tuple[list[Any], Any]:
@@ -389,7 +391,7 @@ class _Thread(threading.local):
     def is_at_top(self) -> bool:
         """Whether nothing of ours is going on, but `track_states` perhaps."""
         root = self.root
-        return self.top is root and not (root.loans or root.pending)
+        return self.top is root and not (root.lent_copies or root.pending)
 
     def refresh(self) -> None:
         self.quiet = self.is_at_top() and not self.root.trackers

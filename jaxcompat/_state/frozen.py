@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from jax.tree_util import all_leaves
 
-from jaxcompat._adapters.engine.running_traces import is_tracing
-from jaxcompat._adapters.engine.trace_caches import forget_compiled
+from jaxcompat._adapters.traces.running_traces import is_tracing
+from jaxcompat._adapters.traces.trace_caches import forget_compiled
 from jaxcompat._errors import RetraceWarning
 from jaxcompat._state.cell import Cell, need_care, user_frame
 

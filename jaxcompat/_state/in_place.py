@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from jax.tree_util import all_leaves, tree_flatten
 
-from jaxcompat._adapters.engine.memory import ONE_HOLDER, references
+from jaxcompat._adapters.values.memory import ONE_HOLDER, references
 from jaxcompat._errors import TraceContextError
 from jaxcompat._state.cell import Cell
 

@@ -32,15 +32,15 @@ def _children(node: Any) -> Any:
     return tree_flatten(node, lambda x: x is not node)[0]
 
 
-def order_of(tree: Any) -> Order | None:
-    """None if no dict in the tree has two keys."""
-    is_dict = type(tree) in _SORTED_BY_JAX
-    if is_dict and all_leaves(tree.values()):
-        return Order(tuple(tree), ()) if len(tree) > 1 else None
-    if not is_dict and all_leaves([tree]):
+def order_of(node: Any) -> Order | None:
+    """None if no dict in this node, or below it, has two keys."""
+    is_dict = type(node) in _SORTED_BY_JAX
+    if is_dict and all_leaves(node.values()):
+        return Order(tuple(node), ()) if len(node) > 1 else None
+    if not is_dict and all_leaves([node]):
         return None
-    children = _children(tree)
-    keys = tuple(tree) if is_dict and len(tree) > 1 else ()
+    children = _children(node)
+    keys = tuple(node) if is_dict and len(node) > 1 else ()
     if not is_dict and all_leaves(children):
         return None
     places = children if is_dict else range(len(children))
@@ -96,7 +96,7 @@ class Structure(NamedTuple):
     def unflatten(self, leaves: Iterable[Any]) -> Any:
         return arrange(self.treedef.unflatten(leaves), self.order)
 
-    def flatten_up_to(self, tree: Any) -> Any:
+    def flatten_up_to(self, tree: object) -> Any:
         return self.treedef.flatten_up_to(tree)
 
     def __repr__(self) -> str:
@@ -106,7 +106,9 @@ class Structure(NamedTuple):
 LEAF = Structure(tree_flatten(0)[1], None)
 
 
-def flatten(tree: Any, is_leaf: Callable[[Any], bool] | None = None) -> tuple[list[Any], Structure]:
+def flatten(
+    tree: object, is_leaf: Callable[[Any], bool] | None = None
+) -> tuple[list[Any], Structure]:
     """`tree_flatten`, with a structure that remembers the order of dicts."""
     treedef: Any
     leaves, treedef = tree_flatten(tree, is_leaf)
@@ -115,7 +117,7 @@ def flatten(tree: Any, is_leaf: Callable[[Any], bool] | None = None) -> tuple[li
     return leaves, Structure(treedef, order_of(tree) if treedef.num_nodes > 2 else None)
 
 
-def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
+def map_leaves(function: Callable[[Any], Any], tree: object) -> Any:
     """`tree_map`, which keeps the order of dicts."""
     leaves, structure = flatten(tree)
     return structure.unflatten(list(map(function, leaves)))

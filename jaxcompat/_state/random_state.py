@@ -9,8 +9,8 @@ import jax
 import numpy as np
 from jax.typing import ArrayLike
 
-from jaxcompat._adapters.engine.avals import aval_or_none
-from jaxcompat._adapters.engine.random_keys import is_abstract_key, is_key
+from jaxcompat._adapters.values.avals import aval_or_none
+from jaxcompat._adapters.values.random_keys import is_abstract_key, is_key
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
 from jaxcompat._state.state import State

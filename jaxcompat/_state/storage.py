@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcompat._adapters.engine.avals import aval_or_none, weakly_typed
-from jaxcompat._adapters.engine.random_keys import is_key, key_impl_name
+from jaxcompat._adapters.values.avals import aval_or_none, weakly_typed
+from jaxcompat._adapters.values.random_keys import is_key, key_impl_name
 from jaxcompat._errors import InvalidValueError
 from jaxcompat._state.order import map_leaves
 
@@ -33,7 +33,7 @@ def fields(stored: dict[str, Any]) -> tuple[Any, str | None, dict[str, Any]]:
     return stored["value"], stored["name"], stored["attributes"]
 
 
-def portable(tree: Any) -> Any:
+def portable(tree: object) -> Any:
     """The tree with stand-ins for its arrays, which unpickle as arrays again."""
     return map_leaves(lambda x: _StoredArray(x) if _is_array(x) else x, tree)
 
@@ -43,7 +43,7 @@ def portable_all(attributes: dict[str, Any]) -> dict[str, Any]:
     return {name: portable(x) if _holds_array(x) else x for name, x in attributes.items()}
 
 
-def _holds_array(tree: Any) -> bool:
+def _holds_array(tree: object) -> bool:
     try:
         return any(map(_is_array, jax.tree_util.tree_leaves(tree)))
     except (ValueError, TypeError, RecursionError):  # Keys that cannot be sorted, or a cycle.

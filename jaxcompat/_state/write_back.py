@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from jaxcompat._state import access
 from jaxcompat._state.arrays import array_types
@@ -11,14 +11,23 @@ from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import thread
 from jaxcompat._state.in_place import Edits, Step, graft, refuse_shared
 
+T = TypeVar("T")
+
 
 class WriteBack(NamedTuple):
-    """Which States a function wrote, and how. Call `check` before it runs, and `write` after."""
+    """Which States a function wrote, and how."""
 
     cells: Sequence[Cell]
     split: Collection[Cell]  # The keys that were only advanced.
     edited: Mapping[Cell, Edits]  # Those that were edited in place.
     touched: Collection[Cell]  # All that it read or wrote.
+
+    def around(self, run: Callable[[dict[Cell, Any]], tuple[Sequence[Any], T]]) -> T:
+        """`run` takes the value of each touched cell, and gives the new values and its output."""
+        self.check()
+        new, out = run({cell: access.read(cell) for cell in self.touched})
+        self.write(new)
+        return out
 
     def check(self) -> None:
         access.check_writable(self.cells)

@@ -18,8 +18,8 @@ from jax.tree_util import (
     tree_leaves,
 )
 
-from jaxcompat._adapters.engine.avals import aval_or_none
-from jaxcompat._adapters.engine.own_frames import hide_frames
+from jaxcompat._adapters.util.own_frames import hide_frames
+from jaxcompat._adapters.values.avals import aval_or_none
 from jaxcompat._errors import InvalidTypeError, InvalidValueError, TraceContextError
 from jaxcompat._graph.children import children
 from jaxcompat._graph.editing import restore
@@ -269,7 +269,7 @@ def refuse_lost_moves(
 ) -> None:
     """The function had a copy of this argument, which began with these leaves and this tree."""
 
-    def models(tree: Any) -> list[tuple[Any, int]]:
+    def models(tree: object) -> list[tuple[Any, int]]:
         found = tree_flatten_with_path(tree)[0]
         return [(path, id(leaf)) for path, leaf in found if aval_or_none(leaf) is None]
 
@@ -298,9 +298,9 @@ def _refuse_plain_value(leaf: object, path: tuple[Any, ...]) -> None:
         )
 
 
-def static_parts(tree: Any) -> Iterator[object]:
+def static_parts(tree: object) -> Iterator[object]:
     """The classes of a pytree's nodes, and the objects in their static data."""
-    stack = [tree]
+    stack: list[Any] = [tree]
     while stack:
         part = stack.pop()
         if isinstance(part, PyTreeDef):

@@ -17,17 +17,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import tree_leaves
 
-from jaxcompat._adapters.core.trace_to_jaxpr import trace_to_jaxpr
-from jaxcompat._adapters.core.types import Literal, eval_jaxpr
-from jaxcompat._adapters.engine.python_in_jaxprs import (
+from jaxcompat._adapters.ir.binding import bind
+from jaxcompat._adapters.ir.python_in_jaxprs import (
     closed_over,
     functions_of,
     outermost_rules,
     rule_kind,
 )
-from jaxcompat._adapters.engine.same_jaxpr import same_jaxpr
-from jaxcompat._adapters.ir.binding import bind
 from jaxcompat._adapters.ir.reading import subjaxprs
+from jaxcompat._adapters.ir.same_jaxpr import same_jaxpr
+from jaxcompat._adapters.traces.trace_to_jaxpr import trace_to_jaxpr
+from jaxcompat._adapters.values.types import JaxprEqn, Literal, eval_jaxpr
 from jaxcompat._errors import TraceContextError
 from jaxcompat._graph.held import holds_users_code, may_read_state
 from jaxcompat._state.cell import Cell
@@ -49,7 +49,7 @@ class _Rule(NamedTuple):
         return [program for program in self if program is not None]
 
 
-def _may_read_state(eqns: Sequence[Any]) -> list[Any]:
+def _may_read_state(eqns: Sequence[JaxprEqn]) -> list[Any]:
     if not may_read_state([f for eqn in eqns for f in functions_of(eqn)]):
         return []
     return [eqn for eqn in eqns if len(eqns) == 1 or may_read_state(functions_of(eqn))]
@@ -59,13 +59,13 @@ def _is_inexact(atom: Any) -> bool:
     return bool(jnp.issubdtype(getattr(atom.aval, "dtype", bool), jnp.inexact))
 
 
-def _places(eqn: Any) -> tuple[list[int], list[int]]:
+def _places(eqn: JaxprEqn) -> tuple[list[int], list[int]]:
     """Which operands, and which results, have derivatives."""
     operands = [i for i, x in enumerate(eqn.invars) if i >= closed_over(eqn) and _is_inexact(x)]
     return operands, [i for i, x in enumerate(eqn.outvars) if _is_inexact(x)]
 
 
-def _trace_rule(eqn: Any, trace: RuleTracer) -> _Rule:
+def _trace_rule(eqn: JaxprEqn, trace: RuleTracer) -> _Rule:
     operands, results = _places(eqn)
     avals = [atom.aval for atom in eqn.invars]
 
@@ -128,14 +128,14 @@ def lift_rules(program: Program, trace: RuleTracer, orders: int = ORDERS) -> Non
 
 
 def _call(
-    eqn: Any, rule: _Rule, outer: Program, leaves: Mapping[Cell, list[Any]], args: list[Any]
+    eqn: JaxprEqn, rule: _Rule, outer: Program, leaves: Mapping[Cell, list[Any]], args: list[Any]
 ) -> list[Any]:
     """The equation, as a function that takes the values of the States that its rule reads."""
     cells = list(dict.fromkeys(cell for part in rule.programs for cell in part.before))
     spoiled = [c for c in cells if c in outer.written or any(c in p.written for p in rule.programs)]
     operands, results = _places(eqn)
     (body,) = subjaxprs(eqn)
-    out_avals = [var.aval for var in eqn.outvars]
+    out_avals: list[Any] = [var.aval for var in eqn.outvars]
 
     def run(part: Program, values: Sequence[Any], *inputs: Any) -> Any:
         for cell in spoiled:
@@ -194,7 +194,7 @@ def _without_gradient(cell: Cell, leaf: Any) -> Any:
     return identity(leaf)
 
 
-def run_rules(eqns: Sequence[Any], trace: RuleTracer, orders: int = ORDERS) -> None:
+def run_rules(eqns: Sequence[JaxprEqn], trace: RuleTracer, orders: int = ORDERS) -> None:
     """Have JAX trace these rules now, and those inside them, where it would wait for a `grad`."""
     for eqn in eqns if orders else ():
         with contextlib.suppress(Exception):  # It may never be differentiated.

@@ -7,12 +7,12 @@ from typing import Any
 
 from jax.tree_util import tree_leaves
 
-from jaxcompat._adapters.engine.running_traces import (
+from jaxcompat._adapters.traces.running_traces import (
     is_of_current_trace,
-    primal_of,
     transform_of,
     watch_transform,
 )
+from jaxcompat._adapters.traces.tracer_layers import primal_of
 from jaxcompat._state.arrays import as_arrays
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Frame

@@ -14,9 +14,9 @@ from jax.tree_util import keystr, tree_flatten_with_path
 from jaxcompat._errors import JaxCompatError, RetraceWarning
 from jaxcompat._graph.values import shown
 from jaxcompat._state.arrays import ValueType, show_type, type_of
+from jaxcompat._state.cache_tag import untagged_settings
 from jaxcompat._state.cell import Cell, user_frame
 from jaxcompat._state.order import LEAF, keys_in
-from jaxcompat._state.salt import unsalted_settings
 from jaxcompat._tracing.arguments import Arguments, argument_name, name_of
 from jaxcompat._tracing.program import Program
 
@@ -109,7 +109,7 @@ class History:
             cure = "Hold the value in a State, or pass it as an array argument."
         else:
             return
-        key = hash((call.key, *map(id, owners * is_same))), subject
+        key = hash((call.key, *map(id, owners if is_same else ()))), subject
         if len(self._counts) > 1000:
             self._counts.clear()
         self._counts[key] += 1
@@ -141,10 +141,10 @@ def _changes(
                     yield f"{cell.label} was {_shown(old)}, and is now {_shown(current)}"
             except JaxCompatError:
                 yield f"{cell.label} no longer has a usable value"
-    if last.settings != unsalted_settings():
+    if last.settings != untagged_settings():
         yield "a JAX setting, such as x64, a named axis or the mesh, has changed"
 
 
 def _shown(value_type: ValueType) -> str:
     is_weak = any(getattr(aval, "weak_type", False) for aval in value_type[1])
-    return show_type(value_type) + " (weakly typed)" * is_weak
+    return show_type(value_type) + (" (weakly typed)" if is_weak else "")

@@ -7,8 +7,9 @@ from typing import Any
 
 import jax
 
-from jaxcompat._adapters.engine.jit_quirks import failure_would_hang, forget_failed_effects
-from jaxcompat._adapters.engine.running_traces import staging_trace
+from jaxcompat._adapters.traces.running_traces import staging_trace
+from jaxcompat._adapters.transforms.jit_quirks import failure_would_hang, forget_failed_effects
+from jaxcompat._adapters.values.closed_jaxpr import ClosedJaxpr
 from jaxcompat._errors import UnsupportedFeatureError
 from jaxcompat._state.access import Flight, in_flight
 from jaxcompat._state.cell import Cell
@@ -50,7 +51,7 @@ def waiting(
     run: Callable[..., Any],
     touched: Container[Cell],
     written: Container[Cell],
-    jaxprs: Sequence[Any],
+    jaxprs: Sequence[ClosedJaxpr],
 ) -> Callable[..., Any]:
     """`run`, made to wait for its results, and to raise what a callback raised."""
 

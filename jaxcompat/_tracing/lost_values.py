@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
-from jaxcompat._adapters.core.types import Tracer
+from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._errors import TraceContextError
 from jaxcompat._graph.children import ATTRIBUTE, each_child
 from jaxcompat._graph.editing import put, replaced

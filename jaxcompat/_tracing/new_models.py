@@ -12,13 +12,13 @@ from typing import Any
 
 from jax.tree_util import register_pytree_node_class, tree_flatten
 
-from jaxcompat._adapters.engine.avals import aval_or_none
-from jaxcompat._adapters.engine.running_traces import (
+from jaxcompat._adapters.traces.running_traces import (
     current_trace,
     is_of_current_trace,
     is_tracing,
     staging_trace,
 )
+from jaxcompat._adapters.values.avals import aval_or_none
 from jaxcompat._errors import InvalidTypeError
 from jaxcompat._graph.children import each_child, is_namespace
 from jaxcompat._graph.editing import put, replaced
@@ -53,7 +53,7 @@ class NewModels:
             values.update(zip(self.holes[parcel.index], parcel.values, strict=True))
         for cell in self.cells:
             traces = (current_trace(), staging_trace()) if is_tracing() else (None, None)
-            cell.home, cell.stager = traces
+            cell.began_under, cell.jaxpr_trace = traces
             thread.top.adopt(cell, values[cell])
         for holder, way, key, child in self.places:
             put(holder, way, key, replaced(child, lambda x: values[x] if type(x) is _Hole else x))

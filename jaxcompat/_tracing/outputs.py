@@ -9,7 +9,7 @@ from typing import Any
 
 from jax.tree_util import tree_flatten
 
-from jaxcompat._adapters.engine.avals import aval_or_none
+from jaxcompat._adapters.values.avals import aval_or_none
 from jaxcompat._errors import InvalidTypeError
 from jaxcompat._graph.held import states_in_reach
 from jaxcompat._graph.kinds import Holder

@@ -12,19 +12,19 @@ from typing import Any
 
 from jax.tree_util import tree_flatten
 
-from jaxcompat._adapters.core.types import eval_jaxpr
-from jaxcompat._adapters.engine.avals import shape_of
-from jaxcompat._adapters.engine.leak_check import no_false_leaks
-from jaxcompat._adapters.engine.python_in_jaxprs import calls_python
-from jaxcompat._adapters.engine.running_traces import is_tracing
-from jaxcompat._adapters.engine.same_jaxpr import outline
+from jaxcompat._adapters.ir.python_in_jaxprs import calls_python
+from jaxcompat._adapters.ir.same_jaxpr import outline
+from jaxcompat._adapters.traces.running_traces import is_tracing
+from jaxcompat._adapters.transforms.leak_check import no_false_leaks
+from jaxcompat._adapters.values.avals import shape_of
+from jaxcompat._adapters.values.types import eval_jaxpr
 from jaxcompat._graph.guard import Guard
 from jaxcompat._graph.kinds import Opaque
 from jaxcompat._state import access
 from jaxcompat._state.arrays import ValueType, type_of
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.in_place import Edits
-from jaxcompat._state.order import Order, joined, unsorted
+from jaxcompat._state.order import Order, Structure, joined, unsorted
 from jaxcompat._state.write_back import WriteBack
 from jaxcompat._tracing.new_models import NewModels
 from jaxcompat._tracing.side_effects import Edit
@@ -37,7 +37,7 @@ class Trace(Opaque):
     """What one run of a function gave. It holds no State, so it can serve any model that fits."""
 
     jaxpr: Any
-    out_tree: Any
+    out_tree: Structure
     guard: Guard
     layout: tuple[Any, ...]  # A program's tables, with a number in the place of each cell.
     started: list[tuple[CodeType, int]]  # The code that ran, for the guards of traces around it.
@@ -121,7 +121,7 @@ class Program(Opaque):
         return self.trace.jaxpr
 
     @property
-    def out_tree(self) -> Any:
+    def out_tree(self) -> Structure:
         return self.trace.out_tree
 
     @property

@@ -7,15 +7,15 @@ import weakref
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-from jaxcompat._adapters.core.trace_to_jaxpr import AxisNames
-from jaxcompat._adapters.core.types import Tracer
-from jaxcompat._adapters.engine.running_traces import current_trace
-from jaxcompat._adapters.engine.trace_caches import cache_epoch, explains_misses
+from jaxcompat._adapters.traces.running_traces import current_trace
+from jaxcompat._adapters.traces.trace_caches import cache_epoch, explains_misses
+from jaxcompat._adapters.traces.trace_to_jaxpr import AxisNames
+from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._errors import JaxCompatError
 from jaxcompat._graph.kinds import Opaque
+from jaxcompat._state.cache_tag import untagged_settings
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Frame, thread
-from jaxcompat._state.salt import unsalted_settings
 from jaxcompat._state.static_values import identity_key
 from jaxcompat._tracing.arguments import Arguments
 from jaxcompat._tracing.explain import History, Record
@@ -92,7 +92,7 @@ class ProgramCache(Opaque):
             return assumed[cell] if cell in assumed else level.peek(cell)
 
         function, owners = _function_and_owners(fun, call)
-        settings = unsalted_settings()
+        settings = untagged_settings()
         key = id(function), function is fun, call.key, settings, abstracted_axes is None
         shelves = [_entry(self._shelves, key, _Shelf, [function, cache_epoch()])]
         if owners:
@@ -174,7 +174,7 @@ def _keep(program: Program, referents: list[object]) -> _Kept | None:
     if trace.is_reusable and all(referent is not None for referent in referents):
         if not closes_over_tracer(program):
             return _Kept(trace, referents)
-        if isinstance(level, Frame) and level.home == current_trace():
+        if isinstance(level, Frame) and level.began_under == current_trace():
             level.on_exit.append(trace.expire)  # Its tracers live as long as this frame.
             return _Kept(trace, referents)
     trace.is_reusable = False

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from jaxcompat._adapters.engine.own_frames import entry_point
-from jaxcompat._adapters.engine.running_traces import current_trace, is_tracing
+from jaxcompat._adapters.traces.running_traces import current_trace, is_tracing
+from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._errors import InvalidValueError, TraceContextError
 from jaxcompat._state.collect import boxed_values, flatten_states
 from jaxcompat._state.frames import Frame, thread
@@ -68,7 +68,7 @@ def pure(fun: Callable[P, R], states: object) -> Callable[Concatenate[Any, P], t
         given = dict(zip(cells, boxed_values(leaves, structure, values, "pure"), strict=True))
         writes, roots = Writes([listed]), [fun, *args, *kwargs.values()]
         # Under a bare transform nothing else would notice a tracer that is left in a model.
-        is_bare = is_tracing() and current_trace() != thread.top.home
+        is_bare = is_tracing() and current_trace() != thread.top.began_under
         before = tracers_in_reach(roots) if is_bare else []
         out, new = writes.collect(Frame(), given, fun, args, kwargs)
         if is_bare:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import jax
 
-from jaxcompat._adapters.engine.same_jaxpr import look_alike
+from jaxcompat._adapters.ir.same_jaxpr import look_alike
 from jaxcompat._errors import TraceContextError
 from jaxcompat._tracing.arguments import name_of
 from jaxcompat._tracing.lost_values import LostValueError

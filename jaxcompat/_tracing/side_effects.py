@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from jaxcompat._adapters.core.types import Tracer
-from jaxcompat._adapters.engine.running_traces import running_transforms, transform_of
+from jaxcompat._adapters.traces.running_traces import running_transforms, transform_of
+from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._graph.children import (
     ATTRIBUTE,
     ENTRY,

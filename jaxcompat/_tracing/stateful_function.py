@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple, overload
 
 from jax.tree_util import tree_leaves, tree_map
 
-from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
-from jaxcompat._adapters.core.extend_axis_env import extend_axis_env
-from jaxcompat._adapters.core.trace_to_jaxpr import AxisNames, require_abstracted_axes
-from jaxcompat._adapters.engine.own_frames import entry_point
+from jaxcompat._adapters.traces.extend_axis_env import extend_axis_env
+from jaxcompat._adapters.traces.trace_to_jaxpr import AxisNames, require_abstracted_axes
+from jaxcompat._adapters.util.own_frames import entry_point
+from jaxcompat._adapters.values.closed_jaxpr import ClosedJaxpr
 from jaxcompat._errors import InvalidTypeError, InvalidValueError, TraceContextError
 from jaxcompat._state import access
 from jaxcompat._state.arrays import as_arrays
@@ -158,18 +158,14 @@ class StatefulFunction:
         """Run the jaxpr on the States' values, and write the new ones back."""
         call = Arguments(args, kwargs, self._static)
         program = self._program(call)
-        write_back = program.write_back
-        write_back.check()
-        values = {cell: access.read(cell) for cell in program.before}
 
-        def run() -> tuple[list[Any], Any]:
-            new, out = program.apply(values, call.arrays)
-            return list(new.values()), out
+        def run(values: list[Any], arrays: list[Any]) -> Any:
+            with rules_may_run([program]):
+                new, out = program.apply(dict(zip(program.before, values, strict=True)), arrays)
+            return as_arrays((list(new.values()), out))
 
-        with rules_may_run([program]):
-            new_values, out = as_arrays(awaited(run, [program])())
-        write_back.write(new_values)
-        return out
+        wait = awaited(run, [program])
+        return program.write_back.around(lambda values: wait([*values.values()], call.arrays))
 
     def clear_cache(self) -> None:
         """Drop its traces, and those of the transforms that it calls."""

@@ -10,11 +10,11 @@ from typing import Any
 
 import jax
 
-from jaxcompat._adapters.core.trace_to_jaxpr import AxisNames, describe
-from jaxcompat._adapters.core.trace_with_inputs import NewInput, trace_with_new_inputs
-from jaxcompat._adapters.engine.python_in_jaxprs import functions_of, outermost_rules, python_in
-from jaxcompat._adapters.engine.running_traces import usable_in_rules
-from jaxcompat._adapters.engine.same_jaxpr import own_constants
+from jaxcompat._adapters.ir.python_in_jaxprs import functions_of, outermost_rules, python_in
+from jaxcompat._adapters.ir.same_jaxpr import own_constants
+from jaxcompat._adapters.traces.running_traces import usable_in_rules
+from jaxcompat._adapters.traces.trace_to_jaxpr import AxisNames, describe
+from jaxcompat._adapters.traces.trace_with_inputs import NewInput, trace_with_new_inputs
 from jaxcompat._errors import JaxCompatError
 from jaxcompat._graph.editing import restore
 from jaxcompat._graph.facts import Facts
@@ -23,7 +23,7 @@ from jaxcompat._graph.held import pin_what_is_held, pin_what_is_known_by_identit
 from jaxcompat._graph.recorder import listeners, recording
 from jaxcompat._graph.survey import Survey
 from jaxcompat._graph.values import SMALL
-from jaxcompat._state import salt
+from jaxcompat._state import cache_tag
 from jaxcompat._state.arrays import ValueType, type_of
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Frame, Slot, thread
@@ -216,9 +216,9 @@ def _run(
         return peek(cell)
 
     def body(arrays: Sequence[Any], frame: TracingFrame) -> list[Any]:
-        if salt.is_needed():
-            salt.turn_on()
-        was_salted = salt.is_on()
+        if cache_tag.is_needed():
+            cache_tag.turn_on()
+        was_tagged = cache_tag.is_on()
         args, kwargs = call.whole(arrays)
         try:
             with context():
@@ -227,7 +227,7 @@ def _run(
             _mention_states(error, frame.slots)
             raise
         # Another thread may have left JAX a trace with a State in it, and we may have used it.
-        program.trace.is_reusable = was_salted or not salt.began_elsewhere()
+        program.trace.is_reusable = was_tagged or not cache_tag.began_elsewhere()
         out, program.new_models = new_models.pack(out, frame.made)
         results, program.trace.out_tree = outputs.flatten_output(fun, out)
         frame.temporaries += frame.made

@@ -10,10 +10,10 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from jaxcompat._adapters.core.types import Tracer
-from jaxcompat._adapters.engine.avals import aval_or_none
-from jaxcompat._adapters.engine.own_frames import entry_point
-from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
+from jaxcompat._adapters.traces.trace_caches import jit_is_disabled
+from jaxcompat._adapters.util.own_frames import entry_point
+from jaxcompat._adapters.values.avals import aval_or_none
+from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state.arrays import as_arrays, type_of
 from jaxcompat._state.frames import thread

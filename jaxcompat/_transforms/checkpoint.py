@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import jax
 
-from jaxcompat._adapters.engine.own_frames import entry_point
+from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._tracing.arguments import Arguments, Names, Numbers, check_function, select
 from jaxcompat._tracing.wrappers import wrapping
 from jaxcompat._transforms.staged import PROGRAMS, Pure, run_staged

@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 
-from jaxcompat._adapters.engine.jit_quirks import safe_outputs
+from jaxcompat._adapters.transforms.jit_quirks import safe_outputs
 from jaxcompat._graph.kinds import Opaque
 
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax.tree_util import tree_leaves, tree_map
 
-from jaxcompat._adapters.core.types import Tracer
-from jaxcompat._adapters.engine.callers import is_in_rule_of
-from jaxcompat._adapters.engine.running_traces import current_trace
+from jaxcompat._adapters.traces.callers import is_in_rule_of
+from jaxcompat._adapters.traces.running_traces import current_trace
+from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._errors import InvalidTypeError
 from jaxcompat._graph.search import holds_state
 from jaxcompat._state import access
@@ -93,7 +93,9 @@ class _DerivativeFrame(Frame):
 
     def _load(self, cell: Cell) -> Any:
         value = super()._load(cell)
-        if cell in self._differentiated and (self.is_in_rule() or current_trace() != self.home):
+        if cell in self._differentiated and (
+            self.is_in_rule() or current_trace() != self.began_under
+        ):
             tracers = (leaf for leaf in tree_leaves(value) if isinstance(leaf, Tracer))
             if any(is_in_rule_of(tracer, self.rule_depth) for tracer in tracers):
                 raise no_gradient_in_rule(cell)

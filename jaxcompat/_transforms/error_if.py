@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from jaxcompat._adapters.core.types import Tracer
-from jaxcompat._adapters.engine.active_lanes import first_lane
+from jaxcompat._adapters.transforms.active_lanes import first_lane
+from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._errors import CheckError, InvalidTypeError
 from jaxcompat._tracing.failures import defer_failure, report_from_callback
 from jaxcompat._transforms.loops.body import avals_of

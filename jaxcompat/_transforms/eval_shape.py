@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar
 
-from jaxcompat._adapters.engine.own_frames import entry_point
+from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._tracing.arguments import Arguments, check_function
 from jaxcompat._transforms.staged import PROGRAMS
 

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 import jax
 
-from jaxcompat._adapters.engine.jit_quirks import check_options
-from jaxcompat._adapters.engine.leak_check import no_false_leaks_backward
-from jaxcompat._adapters.engine.own_frames import entry_point
-from jaxcompat._errors import InvalidValueError
+from jaxcompat._adapters.transforms.jit_quirks import check_options
+from jaxcompat._adapters.transforms.leak_check import no_false_leaks_backward
+from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._tracing.wrappers import wrapping
 from jaxcompat._transforms.derivative import ArgNums, Derivative, Point
 
@@ -26,7 +25,6 @@ def value_and_grad(
     has_aux: bool = False,
     holomorphic: bool = False,
     allow_int: bool = False,
-    reduce_axes: Sequence[Hashable] = (),
     *,
     wrt: object = None,
     **options: object,
@@ -42,7 +40,6 @@ def value_and_grad(
         has_aux: Whether `fun` returns a pair `(value, aux)`.
         holomorphic: Whether `fun` is a holomorphic function of complex values.
         allow_int: Whether integers may be differentiated by. Their gradient has dtype `float0`.
-        reduce_axes: Must be empty: JAX has dropped it.
         wrt: A State or a pytree of them.
         **options: Any other option of the installed JAX's, such as `with_logs`.
 
@@ -55,8 +52,6 @@ def value_and_grad(
     """
     derivative = Derivative("grad", fun, argnums, has_aux, wrt)
     check_options("value_and_grad", jax.value_and_grad, options)
-    if reduce_axes:
-        raise InvalidValueError("JAX has dropped reduce_axes. Apply jax.lax.psum to the gradient.")
     theirs: Any = functools.partial(jax.value_and_grad, **options)  # type: ignore[arg-type]
 
     @functools.wraps(fun, updated=())
@@ -83,7 +78,6 @@ def grad(
     has_aux: bool = False,
     holomorphic: bool = False,
     allow_int: bool = False,
-    reduce_axes: Sequence[Hashable] = (),
     *,
     wrt: object = None,
     **options: object,
@@ -99,7 +93,7 @@ def grad(
         12.0
     """
     both: Callable[P, tuple[Any, Any]] = value_and_grad(
-        fun, argnums, has_aux, holomorphic, allow_int, reduce_axes, wrt=wrt, **options
+        fun, argnums, has_aux, holomorphic, allow_int, wrt=wrt, **options
     )
 
     @functools.wraps(fun, updated=())

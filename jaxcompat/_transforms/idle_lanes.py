@@ -13,10 +13,10 @@ from typing import Any
 import jax
 from jax.tree_util import tree_unflatten
 
-from jaxcompat._adapters.core.trace_to_jaxpr import trace_closure
-from jaxcompat._adapters.core.types import eval_jaxpr
-from jaxcompat._adapters.engine.active_lanes import fill_idle_lanes, first_lane
-from jaxcompat._adapters.engine.avals import zeros_of
+from jaxcompat._adapters.traces.trace_to_jaxpr import trace_closure
+from jaxcompat._adapters.transforms.active_lanes import fill_idle_lanes, first_lane
+from jaxcompat._adapters.values.avals import zeros_of
+from jaxcompat._adapters.values.types import eval_jaxpr
 
 
 def in_active_lanes(active: Any, fun: Callable[..., Any], *args: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec
 
 import jax
 
-from jaxcompat._adapters.engine.own_frames import entry_point
+from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._state.order import arrange
 from jaxcompat._tracing.wrappers import wrapping
 from jaxcompat._transforms.derivative import ArgNums, Derivative

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax.tree_util import Partial
 
-from jaxcompat._adapters.engine.own_frames import entry_point
+from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state.arrays import show_type, type_of
 from jaxcompat._state.collect import matched_values

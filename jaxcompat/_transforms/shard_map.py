@@ -13,12 +13,12 @@ import jax.numpy as jnp
 from jax.sharding import PartitionSpec
 from jax.tree_util import tree_leaves
 
-from jaxcompat._adapters.core.trace_to_jaxpr import trace_to_jaxpr
-from jaxcompat._adapters.engine.own_frames import entry_point
-from jaxcompat._adapters.engine.random_keys import is_key
-from jaxcompat._adapters.engine.shards import explicit_spec, has_explicit_axes, mesh_in_use
+from jaxcompat._adapters.sharding.mesh_in_use import explicit_spec, has_explicit_axes, mesh_in_use
 from jaxcompat._adapters.sharding.shard_map import shard_map as plain_shard_map
 from jaxcompat._adapters.sharding.varying import varying_axes
+from jaxcompat._adapters.traces.trace_to_jaxpr import trace_to_jaxpr
+from jaxcompat._adapters.util.own_frames import entry_point
+from jaxcompat._adapters.values.random_keys import is_key
 from jaxcompat._errors import BatchAxisError, InvalidTypeError, InvalidValueError, JaxCompatError
 from jaxcompat._graph.held import states_in_reach
 from jaxcompat._state import access

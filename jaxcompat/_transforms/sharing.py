@@ -14,21 +14,21 @@ from typing import Any, NamedTuple
 
 from jax.tree_util import PyTreeDef
 
-from jaxcompat._adapters.engine.python_in_jaxprs import (
+from jaxcompat._adapters.ir.python_in_jaxprs import (
     every_equation,
     functions_of,
     rule_is_traced_once,
     rule_kind,
 )
-from jaxcompat._adapters.engine.same_jaxpr import constants
-from jaxcompat._adapters.engine.trace_caches import cache_epoch
+from jaxcompat._adapters.ir.same_jaxpr import constants
+from jaxcompat._adapters.traces.trace_caches import cache_epoch
 from jaxcompat._graph.children import is_namespace
 from jaxcompat._graph.held import may_read_state
 from jaxcompat._graph.kinds import Holder, is_leaf
 from jaxcompat._graph.search import walk
+from jaxcompat._state.cache_tag import untagged_settings
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import thread
-from jaxcompat._state.salt import unsalted_settings
 from jaxcompat._tracing.arguments import static_parts
 from jaxcompat._tracing.custom_rules import ORDERS, run_rules, same_jaxprs
 from jaxcompat._tracing.program import Program
@@ -77,7 +77,7 @@ def shared(
     layout = (*_layout(programs, groups), *options)
     trees = [part for part in layout if isinstance(part, PyTreeDef)]
     # Trees are equal where `1 == True` is, and their text is not.
-    key = outlines, layout, tuple(map(str, trees)), orders, unsalted_settings()
+    key = outlines, layout, tuple(map(str, trees)), orders, untagged_settings()
     try:
         candidates = _entries.get(key)
     except (TypeError, ValueError):  # An option cannot be hashed, or compared.

@@ -15,12 +15,11 @@ from typing import Any
 import jax
 from jax.tree_util import tree_leaves
 
-from jaxcompat._adapters.engine.active_lanes import uses_first_lane
-from jaxcompat._adapters.engine.leak_check import no_false_leaks
-from jaxcompat._adapters.engine.python_in_jaxprs import has_effects
-from jaxcompat._adapters.engine.running_traces import is_tracing, staging_trace
-from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
-from jaxcompat._state import access
+from jaxcompat._adapters.ir.python_in_jaxprs import has_effects
+from jaxcompat._adapters.traces.running_traces import is_tracing, staging_trace
+from jaxcompat._adapters.traces.trace_caches import jit_is_disabled
+from jaxcompat._adapters.transforms.active_lanes import uses_first_lane
+from jaxcompat._adapters.transforms.leak_check import no_false_leaks
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.in_place import in_either
 from jaxcompat._state.order import arrange
@@ -102,23 +101,24 @@ def run_staged(
     """
     carried, read = _roles(programs, sliced)
     written = carried + [cell for cell in sliced if cell in programs[0].written]
-    write_back = _write_back(programs, written)
-    write_back.check()
-    values = {cell: access.read(cell) for program in programs for cell in program.before}
-    values.update(promoted or {})
-    run: Callable[..., Any] = functools.partial(_run, programs, runner, options, sliced)
-    if staging_trace() is None:  # Outside a jaxpr, `jit` keeps a second call from compiling again.
-        compilation = _compilation(programs, runner, options, sliced)
-        run = awaited(functools.partial(compilation.call_with, run, compilation.jitted), programs)
-    # `jit` keeps what it is given of a StaticState, which may hold a model. A read needs none.
-    first = [values[cell].strong() if cell.is_static else values[cell] for cell in carried]
-    constants = [None if cell.is_static else values[cell] for cell in read]
-    calls_back = has_bar or any(has_effects(program.jaxpr) for program in programs)
-    with no_false_leaks(calls_back), rules_may_run(programs):
-        new, out = _with_jit_enabled(run, first, constants, *operands)
     trees = {cell: tree for program in programs[::-1] for cell, tree in program.written.items()}
-    write_back.write([arrange(x, trees[c].order) for c, x in zip(written, new, strict=True)])
-    return arrange(out, programs[-1].out_tree.order)
+    calls_back = has_bar or any(has_effects(program.jaxpr) for program in programs)
+
+    def on_values(values: dict[Cell, Any]) -> tuple[list[Any], Any]:
+        values.update(promoted or {})
+        run: Callable[..., Any] = functools.partial(_run, programs, runner, options, sliced)
+        if staging_trace() is None:  # Here `jit` keeps a second call from compiling again.
+            compiled = _compilation(programs, runner, options, sliced)
+            run = awaited(functools.partial(compiled.call_with, run, compiled.jitted), programs)
+        # `jit` keeps what it is given of a StaticState, which may hold a model. A read needs none.
+        first = [values[cell].strong() if cell.is_static else values[cell] for cell in carried]
+        constants = [None if cell.is_static else values[cell] for cell in read]
+        with no_false_leaks(calls_back), rules_may_run(programs):
+            new, out = _with_jit_enabled(run, first, constants, *operands)
+        new = [arrange(x, trees[cell].order) for cell, x in zip(written, new, strict=True)]
+        return new, arrange(out, programs[-1].out_tree.order)
+
+    return _write_back(programs, written).around(on_values)
 
 
 def _write_back(programs: Sequence[Program], written: list[Cell]) -> WriteBack:

@@ -14,7 +14,7 @@ from jaxcompat_cli.analysis.guards import Context, Evaluator, by_node_type
 from jaxcompat_cli.analysis.operations import AN_ARRAY, IMPORTERS, is_jax
 from jaxcompat_cli.analysis.uses import Failure, Gate, Uses
 from jaxcompat_cli.analysis.values import ANYTHING, Origin, Ref, Scope, Value, apply
-from jaxcompat_cli.files.sources import NESTING_LIMIT, TOO_DEEP, Block, Unreadable
+from jaxcompat_cli.files.blocks import NESTING_LIMIT, TOO_DEEP, Block, Unreadable
 from jaxcompat_cli.files.syntax import last_word, parameters
 from jaxcompat_cli.recorded import surface
 from jaxcompat_cli.recorded.surface import EVERY, Name, Shape

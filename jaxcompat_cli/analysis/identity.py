@@ -10,8 +10,8 @@ import ast
 import re
 
 from jaxcompat_cli.analysis.uses import Failure, Uses
+from jaxcompat_cli.files.blocks import Block
 from jaxcompat_cli.files.neighbours import Neighbours
-from jaxcompat_cli.files.sources import Block
 from jaxcompat_cli.files.syntax import last_word
 
 _GOES_BY_TYPES = re.compile("register|dispatch|multimethod")

@@ -26,8 +26,8 @@ from jaxcompat_cli.analysis.values import (
     just,
 )
 from jaxcompat_cli.recorded import surface
-from jaxcompat_cli.recorded.spellings import FEATURES
 from jaxcompat_cli.recorded.surface import EVERY, Name, Signature
+from jaxcompat_history.features import FIELDS
 
 OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Lt: operator.lt,
@@ -70,7 +70,7 @@ METHODS: dict[str, type] = {
     "contains": SpecifierSet,
     "keys": frozenset,
 }
-_FEATURES = {f"jaxcompat.features.{field}": row for field, row in FEATURES.items()}
+_FIELDS = {f"jaxcompat.features.{field}": row for field, row in FIELDS.items()}
 AN_ARRAY = just(Ref(surface.ARRAY, None))
 IMPORTERS = ("importlib.import_module", "pytest.importorskip")
 
@@ -103,9 +103,9 @@ def version_value(path: str) -> Value | None:
     """The value of a version constant."""
     if path == "jaxcompat.jax_version":
         return apply(Version, version_value("jax.__version__") or ANYTHING)
-    if feature := _FEATURES.get(path):
-        specifier, there, elsewhere = feature
-        releases = surface.admitted(specifier)
+    if feature := _FIELDS.get(path):
+        span, there, elsewhere = feature
+        releases = surface.admitted(span.specifier)
         return Value(((releases, there), (EVERY & ~releases, elsewhere)), GATE)
     if not any(texts := surface.column("versions", path)):
         return None

@@ -14,8 +14,9 @@ from jaxcompat_cli.analysis.scanner import Scanner
 from jaxcompat_cli.analysis.uses import Uses
 from jaxcompat_cli.errors import CommandError
 from jaxcompat_cli.files import discovery, requirements, settings
+from jaxcompat_cli.files.blocks import Unreadable
 from jaxcompat_cli.files.neighbours import Neighbours
-from jaxcompat_cli.files.sources import Source, Unreadable
+from jaxcompat_cli.files.sources import Source
 from jaxcompat_cli.recorded import surface
 from jaxcompat_cli.terminal import Progress
 

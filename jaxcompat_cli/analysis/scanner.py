@@ -24,7 +24,8 @@ from jaxcompat_cli.analysis.values import (
     joint_gate,
     just,
 )
-from jaxcompat_cli.files.sources import NESTING_LIMIT, TOO_DEEP, TOO_LARGE, Source, Unreadable
+from jaxcompat_cli.files.blocks import NESTING_LIMIT, TOO_DEEP, TOO_LARGE, Unreadable
+from jaxcompat_cli.files.sources import Source
 from jaxcompat_cli.files.syntax import parameters
 
 _HELPER_LINES = 40  # A longer function is no version test, and walking it per call costs time.

@@ -22,7 +22,7 @@ from jaxcompat_cli.analysis.values import (
     joint_gate,
     just,
 )
-from jaxcompat_cli.files.sources import Block
+from jaxcompat_cli.files.blocks import Block
 from jaxcompat_cli.files.syntax import last_word, module_of, parameters, variable_of
 from jaxcompat_cli.recorded import surface
 from jaxcompat_cli.recorded.surface import EVERY, Name

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jaxcompat_cli.analysis.values import Origin, Scope, Value
-from jaxcompat_cli.files.sources import Block
+from jaxcompat_cli.files.blocks import Block
 from jaxcompat_cli.recorded.advice import Demands
 from jaxcompat_cli.recorded.surface import Name, Shape
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxcompat_cli.files.sources import Block
+from jaxcompat_cli.files.blocks import Block
 from jaxcompat_cli.recorded.surface import EVERY, RELEASES, Name
 
 UNKNOWN: Any = object()

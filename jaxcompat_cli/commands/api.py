@@ -8,10 +8,11 @@ from collections.abc import Iterator
 
 from jaxcompat_cli.analysis.operations import is_jax
 from jaxcompat_cli.errors import CLEAN, CommandError
-from jaxcompat_cli.recorded import advice, cures, surface
-from jaxcompat_cli.recorded.spellings import SPELLINGS
+from jaxcompat_cli.recorded import advice, surface
 from jaxcompat_cli.recorded.surface import EVERY, NEWEST, Name, describe
 from jaxcompat_cli.terminal import printable
+from jaxcompat_history.replacements import REPLACEMENTS, replacement
+from jaxcompat_history.spellings import SPELLINGS
 
 _HABITS = {
     "jnp": "jax.numpy",
@@ -38,7 +39,8 @@ def _tell(query: str) -> Iterator[str]:
             yield f"  {name.path}: {_in_brief(name)}"
         return
     for index, name in enumerate(_find(query)):
-        yield from [""] * bool(index)
+        if index:
+            yield ""
         yield from _history(name)
 
 
@@ -47,13 +49,15 @@ def _find(query: str) -> list[Name]:
         query = f"jax.config.{query}"
     head, dot, tail = query.partition(".")
     query = _HABITS.get(head, head) + dot + tail
-    known = [*surface.paths("names"), *surface.paths("modules"), *cures.CURES]
+    known = [*surface.paths("names"), *surface.paths("modules"), *REPLACEMENTS]
     if is_jax(query):
         paths = [query]
     else:
         paths = sorted({path for path in known if path.endswith(f".{query}")})
         paths = list(filter(surface.is_public, paths)) or paths
-    names = [name for name in map(_lookup, paths) if name.missing != EVERY or cures.cure(name.path)]
+    names = [
+        name for name in map(_lookup, paths) if name.missing != EVERY or replacement(name.path)
+    ]
     names = [n for n in names if not any(n.entries) or _is_offered(n)] or names
     if len(names) > _MOST_MATCHES:
         listed = ", ".join(name.path for name in names)
@@ -76,7 +80,7 @@ def _lookup(path: str) -> Name:
     if owner == "jax.config" and word.startswith("jax_") and (option := surface.option(word)):
         return option
     name = surface.lookup(path)
-    is_gone = path in cures.CURES and all(entry.assumed for entry in name.entries if entry)
+    is_gone = path in REPLACEMENTS and all(entry.assumed for entry in name.entries if entry)
     return Name(path, [None] * len(surface.RELEASES)) if is_gone else name
 
 
@@ -105,7 +109,8 @@ def _history(name: Name) -> Iterator[str]:
     yield name.path
     yield from (f"  {state:<11}{describe(run)}" for run, state in _states(name))
     for verb, releases in ("warns", name.warning), ("raises", _raising(name)):
-        yield from [f"  Calling it {verb} in {describe(releases)}."] * bool(releases)
+        if releases:
+            yield f"  Calling it {verb} in {describe(releases)}."
     if unseen := surface.mask_of(entry and entry.assumed for entry in name.entries):
         yield f"  It is only assumed in {describe(unseen)}: its owner could not be inspected."
     if others := advice.aliases(name):
@@ -122,9 +127,9 @@ def _history(name: Name) -> Iterator[str]:
                 continue
             advise = advice.for_call if uncallable & releases else advice.for_name
             replacement, caveat = advise(name, releases)
-            cure = replacement and f"{'consider' if caveat else 'use'} {replacement}."
+            listed = replacement and f"{'consider' if caveat else 'use'} {replacement}."
             remark = caveat or advice.drawback(replacement, releases)
-            yield f"{label}: {' '.join(filter(None, [cure, remark]))}"
+            yield f"{label}: {' '.join(filter(None, [listed, remark]))}"
 
 
 def _keyword_changes(name: Name) -> Iterator[str]:

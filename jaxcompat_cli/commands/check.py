@@ -11,8 +11,9 @@ from jaxcompat_cli.analysis.findings import Finding
 from jaxcompat_cli.analysis.project import Project
 from jaxcompat_cli.analysis.uses import Uses
 from jaxcompat_cli.errors import CLEAN, COULD_NOT_RUN, FINDINGS
-from jaxcompat_cli.files.sources import Source, Unreadable
-from jaxcompat_cli.fixes import fix, patch
+from jaxcompat_cli.files.blocks import Unreadable
+from jaxcompat_cli.files.sources import Source
+from jaxcompat_cli.fixes import editing, fix, patch
 from jaxcompat_cli.terminal import note, printable
 
 
@@ -76,7 +77,7 @@ class _Check:
                 edited, done = self._fix(job)
                 if done and self.mode == "fix":
                     rescanned = self.project.scanner.scan(edited)
-                    source.replace_with(edited)
+                    editing.overwrite(source, edited)
                     job, remaining = self._survey(edited, rescanned, releases)
                     left = [*job.found, *job.gates]
                 elif done and self.mode == "diff":
@@ -114,7 +115,7 @@ class _Check:
 def _tell_of_fixes(mended: dict[Finding, str], left: int, verb: str) -> None:
     changes = {(report.where(f), f.name, f.keyword, new): None for f, new in mended.items()}
     for where, name, keyword, new in changes:
-        note(f"{where} {name}{f' `{keyword}`' * bool(keyword)} -> {new}")
+        note(f"{where} {name} `{keyword}` -> {new}" if keyword else f"{where} {name} -> {new}")
     note(f"{verb} {report.counted(len(mended), 'finding')}, leaving {left}.")
     if any(new.startswith("jaxcompat.") for new in mended.values()):
         note("The new code imports jaxcompat: add it to the project's dependencies.")

@@ -75,8 +75,12 @@ def _lines(facts: dict[str, Any]) -> Iterator[str]:
 
 
 def _row(one: dict[str, Any]) -> tuple[str, ...]:
-    call = f"({one['keyword']}=)" if one["keyword"] else "(...)" * (one["problem"] != "missing")
-    more = f" and {one['places'] - 1} more" * (one["places"] > 1)
+    call = (
+        f"({one['keyword']}=)"
+        if one["keyword"]
+        else ("(...)" if one["problem"] != "missing" else "")
+    )
+    more = f" and {one['places'] - 1} more" if one["places"] > 1 else ""
     where = f"{one['path'].rpartition('site-packages/')[2]}:{one['line']}{more}"
     return one["package"], one["name"] + call, _COVERAGE[one["run"]], where
 
@@ -96,7 +100,7 @@ def _verdict(facts: dict[str, Any]) -> Iterator[str]:
         yield _LIMITS
     if facts["install"]:
         if facts["recommended"] not in facts["suits"]:
-            python = f" on Python {facts['environment']['python']}" * bool(facts["suits"])
+            python = f" on Python {facts['environment']['python']}" if facts["suits"] else ""
             yield f"The closest that installs{python} is JAX {facts['recommended']}."
         yield f"To install JAX {facts['recommended']} with the dependencies of its day:"
         yield f"  {facts['install']}"

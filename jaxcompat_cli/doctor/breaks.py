@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxcompat_cli.analysis.scanner import Scanner
-from jaxcompat_cli.files.sources import Source, Unreadable
+from jaxcompat_cli.files.blocks import Unreadable
+from jaxcompat_cli.files.sources import Source
 from jaxcompat_cli.recorded import surface
 
 _IMPORTS_JAX = re.compile(rb"^\s*(from jax(lib)?\b|import .*\bjax(lib)?\b)", re.MULTILINE)

@@ -8,25 +8,17 @@ import sys
 from collections.abc import Iterator
 
 from packaging.specifiers import SpecifierSet
-from packaging.version import Version
 
 from jaxcompat_cli.doctor.packages import Installed
 from jaxcompat_cli.recorded import surface
+from jaxcompat_history.features import CUDA_13
+from jaxcompat_history.releases import RELEASES, numbers
 
-# `jax:minor` says that this was the package's newest minor version from that JAX's day on.
-_OF_THE_DAY = {
-    "numpy": "0.4.25:1.26 0.4.30:2.0 0.4.33:2.1 0.4.37:2.2 0.6.2:2.3 0.8.3:2.4 0.11.0:2.5",
-    "scipy": "0.4.25:1.12 0.4.26:1.13 0.4.31:1.14 0.5.0:1.15 0.7.0:1.16 0.8.3:1.17 0.10.2:1.18",
-    "ml-dtypes": "0.4.25:0.3 0.4.26:0.4 0.4.33:0.5 0.11.1:0.6 0.12.1:0.7",
-}
-# The first JAX with wheels for each later Python, and the last for each earlier one.
-_FIRST_FOR_PYTHON = {(3, 13): "0.4.34", (3, 14): "0.7.1", (3, 15): "0.11.1"}
-_LAST_FOR_PYTHON = {(3, 10): "0.6.2", (3, 11): "0.10.2"}
-_FIRST_WITH_CUDA_13 = "0.7.2"
+_DEPENDENCIES = "numpy", "scipy", "ml-dtypes"
 _PLUGIN = re.compile(r"jax-(cuda\d+)-(plugin|pjrt)")
 
-VERSIONS = [Version(release.jax).release for release in surface.RELEASES]
-SHOWN = "jax", "jaxlib", *_OF_THE_DAY
+VERSIONS = [numbers(release.jax) for release in surface.RELEASES]
+SHOWN = "jax", "jaxlib", *_DEPENDENCIES
 
 
 def recorded_index(everything: Installed) -> int | None:
@@ -37,15 +29,16 @@ def recorded_index(everything: Installed) -> int | None:
 
 def of_the_day(package: str, jax: tuple[int, ...]) -> tuple[int, ...]:
     """The package's newest minor version when this JAX came out."""
-    changes = (change.split(":") for change in _OF_THE_DAY[package].split())
-    return max(Version(minor).release for since, minor in changes if Version(since).release <= jax)
+    release = [row for row in RELEASES if numbers(row.jax) <= jax][-1]
+    return numbers(getattr(release, package.replace("-", "_")))
 
 
 def installable(python: tuple[int, int] = sys.version_info[:2]) -> int:
-    """The releases that have wheels for this Python."""
-    firsts = (Version(jax).release for needs, jax in _FIRST_FOR_PYTHON.items() if needs <= python)
-    first, last = max(firsts, default=()), Version(_LAST_FOR_PYTHON.get(python, "99")).release
-    return surface.mask_of(first <= version <= last for version in VERSIONS)
+    """The releases that have wheels for this Python, or for the newest that any has."""
+    known = min(python, numbers(RELEASES[-1].newest_python))
+    return surface.mask_of(
+        numbers(row.oldest_python) <= known <= numbers(row.newest_python) for row in RELEASES
+    )
 
 
 def problems(everything: Installed, failure: str | None) -> Iterator[str]:
@@ -62,7 +55,7 @@ def problems(everything: Installed, failure: str | None) -> Iterator[str]:
     else:
         yield from _unmet(everything)
     yield from _plugins(everything)
-    for name in filter(everything.__contains__, _OF_THE_DAY):
+    for name in filter(everything.__contains__, _DEPENDENCIES):
         package, then = everything[name], of_the_day(name, jax.release)
         # jaxlib was built for NumPy 1 only, through 0.4.25. Otherwise only a trial shows harm.
         is_unloadable = name == "numpy" and package.release >= (2,) and jaxlib.release < (0, 4, 26)
@@ -78,7 +71,7 @@ def problems(everything: Installed, failure: str | None) -> Iterator[str]:
 
 def _unmet(everything: Installed) -> Iterator[str]:
     jax = everything["jax"]
-    for name in "jaxlib", *_OF_THE_DAY:
+    for name in "jaxlib", *_DEPENDENCIES:
         needed = jax.requirement_on(name)
         if not needed and name == "jaxlib":  # Before 0.4.30, only an extra names the oldest.
             oldest = jax.requirement_on(name, "minimum-jaxlib")
@@ -116,10 +109,10 @@ def _dotted(release: tuple[int, ...]) -> str:
 def install_command(everything: Installed, index: int) -> str:
     """One line that installs this release, with the dependencies of its day."""
     version, extra = VERSIONS[index], max(_cuda_extras(everything), default="cpu")
-    if extra != "cpu" and version < Version(_FIRST_WITH_CUDA_13).release:
+    if extra != "cpu" and not CUDA_13.holds(version):
         extra = "cuda12"
     wanted = [f"jax[{extra}]=={surface.RELEASES[index].jax}"]
-    for name in _OF_THE_DAY:
+    for name in _DEPENDENCIES:
         major, minor = of_the_day(name, version)
         wanted.append(f"{name}<{major}.{minor + 1}")
     commands = [["install", *wanted]]
@@ -130,5 +123,5 @@ def install_command(everything: Installed, index: int) -> str:
 
 def _installer(everything: Installed, verb: str, *names: str) -> list[str]:
     if "pip" in everything:
-        return [sys.executable, "-m", "pip", verb, *["-y"] * (verb == "uninstall"), *names]
+        return [sys.executable, "-m", "pip", verb, *(["-y"] if verb == "uninstall" else []), *names]
     return ["uv", "pip", verb, "--python", sys.executable, *names]

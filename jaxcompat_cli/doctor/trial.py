@@ -56,7 +56,7 @@ def _child() -> None:
     assert solve(2 * jax.numpy.eye(2), jax.numpy.ones(2)).tolist() == [0.5, 0.5]
     print(_RUNS, flush=True)
 
-    from jaxcompat._adapters.legacy.coverage import coverage
+    from jaxcompat._legacy.coverage import coverage
 
     print(json.dumps([coverage(*question) for question in json.load(sys.stdin)]))
 

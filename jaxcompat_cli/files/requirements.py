@@ -82,7 +82,8 @@ def _declared(folder: Path) -> tuple[int, str] | None:
             if specs:
                 releases, reason = _releases(specs, file)
                 return releases, "; ".join([reason, *unread[:1]])
-        silent += [f"{file} does not require jax"] * bool(places)
+        if places:
+            silent.append(f"{file} does not require jax")
     return (surface.EVERY, [*unread, *silent][0]) if silent else None
 
 

@@ -1,171 +1,19 @@
-"""Read files as Python would, and write them back byte for byte."""
+"""Read and decode files as Python would."""
 
 from __future__ import annotations
 
-import ast
-import bisect
 import codecs
-import contextlib
-import functools
-import itertools
 import json
-import os
 import re
-import shutil
-import tempfile
 import tokenize
-import warnings
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxcompat_cli.errors import CommandError
 from jaxcompat_cli.files import notebook
-from jaxcompat_cli.files.syntax import NEWLINE, variable_of
+from jaxcompat_cli.files.blocks import PYTHON_LIMIT, TOO_DEEP, Block, Unreadable
 
-PYTHON_LIMIT = 10_000_000  # bytes of a Python file, or characters of a cell
 NOTEBOOK_LIMIT = 200_000_000  # most of a notebook is its outputs
-NESTING_LIMIT = 500
-TOO_DEEP = f"it is nested more than {NESTING_LIMIT} levels deep"
-TOO_LARGE = "there is not enough memory for it. Split it, or exclude it"
-
-_IGNORE = re.compile(r"#\s*jaxcompat:\s*ignore\b")
-_PATCH = re.compile(r"""(?:patch|patch\.object|setattr)\(\s*(?:[\w.]+,\s*)?['"](?:\w+\.)*(\w+)""")
-_PROSE = re.compile(notebook.PROSE, re.VERBOSE | re.DOTALL)
-
-
-class Unreadable(CommandError):
-    """A file or a cell cannot be checked. The message completes "not checked, because"."""
-
-
-class Block:
-    """A Python file or one cell of a notebook. Offsets count characters of `text`."""
-
-    def __init__(self, text: str, cell: notebook.NotebookCode | None = None) -> None:
-        self.text = text
-        self.cell = cell
-        self.number = cell.number if cell else 0
-        if len(text) > PYTHON_LIMIT:
-            raise Unreadable(f"it is over the limit of {PYTHON_LIMIT:,} characters")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Invalid escapes and the like are not our business.
-            self._code = text
-            try:
-                self.tree = _parse(text)
-            except Unreadable:
-                if cell is None:
-                    raise
-                self._code = notebook.without_magics(text)
-                self.tree = _parse_cell(self._code)
-        self._widths: dict[int, list[int] | None] = {}
-
-    @functools.cached_property
-    def line_starts(self) -> list[int]:
-        ends = (match.end() for match in NEWLINE.finditer(self.text))
-        return [0, *ends, len(self.text)]
-
-    def column(self, line: int, utf8_offset: int) -> int:
-        """`ast` counts bytes of UTF-8, and editors count characters."""
-        if line not in self._widths:
-            text = self._code[self.line_starts[line - 1] : self.line_starts[line]]
-            sizes = map(len, map(str.encode, text))
-            self._widths[line] = None if text.isascii() else list(itertools.accumulate(sizes))
-        widths = self._widths[line]
-        return utf8_offset if widths is None else bisect.bisect_right(widths, utf8_offset)
-
-    def span(self, node: ast.expr | ast.stmt | ast.alias | ast.keyword) -> tuple[int, int]:
-        assert node.end_lineno is not None and node.end_col_offset is not None  # noqa: PT018
-        return (
-            self.line_starts[node.lineno - 1] + self.column(node.lineno, node.col_offset),
-            self.line_starts[node.end_lineno - 1]
-            + self.column(node.end_lineno, node.end_col_offset),
-        )
-
-    @functools.cached_property
-    def parents(self) -> dict[ast.AST, ast.AST]:
-        return {part: node for node in ast.walk(self.tree) for part in ast.iter_child_nodes(node)}
-
-    def ancestry(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
-        """The node with its parent, that with its own, and so on."""
-        while node is not self.tree:
-            yield node, (node := self.parents[node])
-
-    @functools.cached_property
-    def variables(self) -> dict[str, list[ast.Name]]:
-        """Each place where a variable is read, set or deleted, in any scope."""
-        places: dict[str, list[ast.Name]] = {}
-        for node in self.parents:
-            if isinstance(node, ast.Name):
-                places.setdefault(node.id, []).append(node)
-        return places
-
-    @functools.cached_property
-    def bindings(self) -> Counter[str]:
-        """How often each variable is bound or deleted, in any scope. `*` counts star imports."""
-        words: list[str | None] = []
-        for node in self.parents:
-            if isinstance(node, ast.Name):
-                words.append(None if isinstance(node.ctx, ast.Load) else node.id)
-            elif isinstance(node, ast.alias):
-                words.append(variable_of(node))
-            elif not isinstance(node, ast.keyword):  # parameters, definitions, patterns, handlers
-                words += [getattr(node, field, None) for field in ("arg", "name", "rest")]
-        return Counter(word for word in words if isinstance(word, str))
-
-    def is_constant(self, variable: str) -> bool:
-        """Whether the one thing that binds it is the assignment of a literal."""
-        if self.bindings[variable] != 1 or self.bindings["*"]:
-            return False
-        stores = (node for node in self.variables[variable] if isinstance(node.ctx, ast.Store))
-        return any(isinstance(getattr(self.parents[n], "value", 0), ast.Constant) for n in stores)
-
-    @functools.cached_property
-    def patched(self) -> set[str]:
-        """The last words of what is replaced by name, as in `mock.patch("jax.jit")`."""
-        return set(_PATCH.findall(self.text))
-
-    def newline_near(self, offset: int) -> str:
-        newline = NEWLINE.search(self.text, offset) or NEWLINE.search(self.text)
-        return newline[0] if newline else "\n"
-
-    @functools.cached_property
-    def ignored_lines(self) -> set[int]:
-        if not _IGNORE.search(self._code):
-            return set()
-        return {
-            bisect.bisect_right(self.line_starts, match.start())
-            for match in _PROSE.finditer(self._code)
-            if match[0][0] == "#" and _IGNORE.search(match[0])
-        }
-
-
-def _parse(code: str) -> ast.Module:
-    try:
-        return ast.parse(code)
-    except SyntaxError as error:
-        where = f"line {error.lineno}: " if error.lineno else ""
-        raise Unreadable(f"it does not parse: {where}{error.msg}") from None
-    except ValueError as error:
-        raise Unreadable(f"it does not parse: {error}") from None
-    except RecursionError:
-        raise Unreadable(TOO_DEEP) from None
-    except MemoryError as error:
-        # The parser raises this for deep nesting too, and says so only from Python 3.12.
-        is_deep = "too complex" in str(error) or len(code) < PYTHON_LIMIT // 10
-        raise Unreadable(TOO_DEEP if is_deep else TOO_LARGE) from None
-
-
-def _parse_cell(code: str) -> ast.Module:
-    """IPython runs a cell that is indented as a whole."""
-    if not notebook.is_indented(code):
-        return _parse(code)
-    try:
-        wrapper, *rest = _parse(f"if 1:\n{code}").body
-    except Unreadable:
-        return _parse(code)  # for its error, with the cell's own line numbers
-    assert isinstance(wrapper, ast.If)
-    return ast.increment_lineno(ast.Module([*wrapper.body, *rest], []), -1)
 
 
 class Edit(NamedTuple):
@@ -184,8 +32,8 @@ class Source:
         self.broken_cells: list[str] = []
         self.history: list[tuple[str, list[Edit]]] = []  # each earlier text, and the edits to it
         try:
-            self._bom, self._encoding = self._detect_encoding()
-            self.text = self.data[len(self._bom) :].decode(self._encoding)
+            self.bom, self.encoding = self._detect_encoding()
+            self.text = self.data[len(self.bom) :].decode(self.encoding)
         except (SyntaxError, UnicodeError, LookupError) as error:
             raise Unreadable(f"it cannot be decoded: {error}") from None
         self.blocks = list(self._cells()) if self.is_notebook else [Block(self.text)]
@@ -211,7 +59,7 @@ class Source:
             name = json.detect_encoding(self.data)
         else:
             # Python allows any bytes beside a coding line, and tokenize does not.
-            bom = codecs.BOM_UTF8 * self.data.startswith(codecs.BOM_UTF8)
+            bom = codecs.BOM_UTF8 if self.data.startswith(codecs.BOM_UTF8) else b""
             head = bom + re.sub(rb"[\x80-\xff]", b"?", self.data[len(bom) : 4096])
             name, _ = tokenize.detect_encoding(iter(head.splitlines(keepends=True)).__next__)
         return (codecs.BOM_UTF8, "utf-8") if name == "utf-8-sig" else (b"", name)
@@ -228,53 +76,3 @@ class Source:
                 yield Block(cell.text, cell)
             except Unreadable as error:
                 self.broken_cells.append(f"cell {cell.number}: {error}")
-
-    def edited(self, edits: dict[Block, list[Edit]]) -> Source:
-        """This file with the edits made, in memory."""
-        if not any(edits.values()):
-            return self
-        if self._bom + self.text.encode(self._encoding) != self.data:
-            raise Unreadable(f"its other bytes would not survive being saved as {self._encoding}")
-        in_file = sorted(edit for item in edits.items() for edit in self._in_file(*item))
-        parts, done = [], 0
-        for start, end, text in in_file:
-            parts += [self.text[done:start], text]
-            done = max(done, end)
-        text = "".join([*parts, self.text[done:]])
-        edited = Source(self.path, self._bom + text.encode(self._encoding))
-        if len(edited.blocks) != len(self.blocks):
-            raise Unreadable(edited.broken_cells[-1])
-        edited.history = [*self.history, (self.text, in_file)]
-        return edited
-
-    def _in_file(self, block: Block, edits: Iterable[Edit]) -> Iterator[Edit]:
-        if block.cell is None:
-            yield from edits
-            return
-        spans = notebook.spans(self.text, block.cell)
-        for start, end, text in edits:
-            # The characters go one by one, which spares the JSON between two lines of the cell.
-            at = spans[start][0] if start < len(spans) else spans[-1][1]
-            yield Edit(at, at, json.dumps(text)[1:-1])
-            yield from (Edit(*span, "") for span in spans[start:end])
-
-    def replace_with(self, edited: Source) -> None:
-        """Whatever stops this, the file is wholly old or wholly new."""
-        target = self.path.resolve()
-        if not os.access(target, os.W_OK) or not target.stat().st_mode & 0o222:
-            raise PermissionError("it is read-only")
-        handle, scratch = tempfile.mkstemp(dir=target.parent, prefix=".jaxcompat-")
-        try:
-            with os.fdopen(handle, "wb") as file:
-                file.write(edited.data)
-                file.flush()
-                os.fsync(handle)
-            if hasattr(os, "chown"):
-                with contextlib.suppress(PermissionError):
-                    os.chown(scratch, target.stat().st_uid, target.stat().st_gid)
-            shutil.copymode(target, scratch)
-            if target.read_bytes() != self.data:
-                raise OSError("it changed while it was being checked")
-            os.replace(scratch, target)
-        finally:
-            Path(scratch).unlink(missing_ok=True)

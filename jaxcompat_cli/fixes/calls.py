@@ -8,7 +8,8 @@ from collections import defaultdict
 
 from jaxcompat_cli.analysis.calls import shape_of
 from jaxcompat_cli.analysis.uses import Failure
-from jaxcompat_cli.files.sources import Block, Edit
+from jaxcompat_cli.files.blocks import Block
+from jaxcompat_cli.files.sources import Edit
 from jaxcompat_cli.recorded import keywords
 from jaxcompat_cli.recorded.surface import Name
 

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 from jaxcompat_cli.analysis.findings import Finding
 from jaxcompat_cli.analysis.uses import Failure, Gate, Uses
+from jaxcompat_cli.files.blocks import Block
 from jaxcompat_cli.files.neighbours import Neighbours
-from jaxcompat_cli.files.sources import Block, Edit, Source
-from jaxcompat_cli.fixes import calls, imports, order, unused
+from jaxcompat_cli.files.sources import Edit, Source
+from jaxcompat_cli.fixes import calls, editing, imports, order, unused
 from jaxcompat_cli.fixes.names import Respeller
 
 
@@ -51,7 +52,7 @@ def fix(job: Job) -> tuple[Source, dict[Finding, str]]:
     respeller.edit_imports()
 
     idle = respeller.idle | {node.id for node in gone if isinstance(node, ast.Name)}
-    edited, dropped = unused.drop(source.edited(edits), idle, job.neighbours)
+    edited, dropped = unused.drop(editing.edited(source, edits), idle, job.neighbours)
     if gone or dropped or respeller.changes:
         edited = order.restore(source, edited, job.line_length)
     for finding, failure in found.items():

@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from jaxcompat_cli.files.sources import Block, Edit
+from jaxcompat_cli.files.blocks import Block
+from jaxcompat_cli.files.sources import Edit
 from jaxcompat_cli.files.syntax import NEWLINE, Import, last_word, variable_of
 
 REST_OF_LINE = re.compile(r"[ \t]*(#[^\r\n]*)?(?=[\r\n]|\Z)")
@@ -66,15 +67,16 @@ def in_place_of(
     if not rest:
         return Edit(start, end, "; ".join(lines))
     # Of the gate's comments only one still holds: that an import may go unused.
-    codes = ["F401"] * bool(re.search(r"noqa(?!:)|F401", block.text[start : rest.end()]))
+    codes = ["F401"] if re.search(r"noqa(?!:)|F401", block.text[start : rest.end()]) else []
     newline, ending = block.newline_near(start), ""
     if block.parents[gate] is block.tree:
         index = block.tree.body.index(gate)
-        codes += ["E402"] * (not all(map(_may_precede_imports, block.tree.body[:index])))
+        if not all(map(_may_precede_imports, block.tree.body[:index])):
+            codes.append("E402")
         for below in block.tree.body[index + 1 : index + 2]:
             is_code = not isinstance(below, Import) and below not in going
             ending = newline * (is_code and below.lineno - 1 == gate.end_lineno)
-    remark = f"  # noqa: {', '.join(sorted(codes))}" * bool(codes)
+    remark = f"  # noqa: {', '.join(sorted(codes))}" if codes else ""
     return Edit(start, rest.end(), (newline + indent).join(s + remark for s in lines) + ending)
 
 
@@ -105,7 +107,8 @@ def edits(node: Import, change: Change, may_vanish: bool = False) -> list[Edit]:
             text = _alias(variable_of(alias), change.moved[alias], bool(alias.asname))
             found.append(Edit(*block.span(alias), text))
             leaving.remove(alias)
-        found += [Edit(*head.span(1), module or "")] * bool(found)
+        if found:
+            found.append(Edit(*head.span(1), module or ""))
 
     # What leaves takes along what linters were told about it.
     moving: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -116,7 +119,7 @@ def edits(node: Import, change: Change, may_vanish: bool = False) -> list[Edit]:
             moving[target.rpartition(".")[0], remark].append(text)
     added = [f"from {m} import {', '.join(names)}{remark}" for (m, remark), names in moving.items()]
     is_late = rest and re.search(r"noqa(?!:)|E402", pragma(block, node.lineno))
-    added += [line + "  # noqa: E402" * bool(is_late) for line in sorted(change.added)]
+    added += [line + ("  # noqa: E402" if is_late else "") for line in sorted(change.added)]
 
     if len(leaving) < len(node.names):
         found += _removals(node.names, leaving, block)

@@ -8,8 +8,9 @@ import re
 
 from jaxcompat_cli.analysis.uses import Failure, Uses
 from jaxcompat_cli.analysis.values import Origin, Outside, Ref, Scope
+from jaxcompat_cli.files.blocks import Block
 from jaxcompat_cli.files.neighbours import Neighbours
-from jaxcompat_cli.files.sources import Block, Edit, Source
+from jaxcompat_cli.files.sources import Edit, Source
 from jaxcompat_cli.files.syntax import Import, dotted, module_of, prefixes
 from jaxcompat_cli.fixes import imports
 from jaxcompat_cli.recorded import surface

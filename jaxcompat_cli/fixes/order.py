@@ -9,8 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jaxcompat_cli.files.sources import Block, Edit, Source
+from jaxcompat_cli.files.blocks import Block
+from jaxcompat_cli.files.sources import Edit, Source
 from jaxcompat_cli.files.syntax import Import, module_of
+from jaxcompat_cli.fixes import editing
 from jaxcompat_cli.fixes.imports import REST_OF_LINE
 from jaxcompat_cli.recorded import surface
 
@@ -40,8 +42,9 @@ def restore(before: Source, after: Source, width: int) -> Source:
     style = next((s for s in _STYLES if all(_sorted(rows, s) == rows for rows in was)), None)
     if style is None:
         return after
-    return after.edited(
-        {b: [e for run in _runs(b) for e in _sort(run, b, style, width)] for b in after.blocks}
+    return editing.edited(
+        after,
+        {b: [e for run in _runs(b) for e in _sort(run, b, style, width)] for b in after.blocks},
     )
 
 

@@ -1,4 +1,7 @@
-"""A fix as a unified diff. The edits say which lines stayed, so nothing has to be searched for."""
+"""A fix as a unified diff. The edits say which lines stayed, so nothing has to be searched for.
+
+difflib's own search is quadratic: it takes over 20 s for 20,000 lines, if a third have changed.
+"""
 
 from __future__ import annotations
 
@@ -72,4 +75,4 @@ def _marked(mark: bytes, lines: list[bytes]) -> Iterator[bytes]:
 def _quoted(name: bytes) -> bytes:
     """As git quotes it, and `patch` reads it."""
     escaped = re.sub(rb'[\x00-\x1f\x7f"\\]|#(?=#\[)', lambda match: b"\\%03o" % match[0][0], name)
-    return name + b"\t" * (b" " in name) if escaped == name else b'"%s"' % escaped
+    return name + (b"\t" if b" " in name else b"") if escaped == name else b'"%s"' % escaped

@@ -9,10 +9,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from jaxcompat_cli.analysis.uses import Failure
+from jaxcompat_cli.files.blocks import Block
 from jaxcompat_cli.files.neighbours import Neighbours
-from jaxcompat_cli.files.sources import Block, Edit, Source
+from jaxcompat_cli.files.sources import Edit, Source
 from jaxcompat_cli.files.syntax import Import, dotted, module_of, prefixes, variable_of
-from jaxcompat_cli.fixes import imports
+from jaxcompat_cli.fixes import editing, imports
 from jaxcompat_cli.recorded import surface
 
 # Importing any other module may do something that the program needs.
@@ -73,7 +74,7 @@ def drop(source: Source, idle: set[str], neighbours: Neighbours) -> tuple[Source
                 edits[block] += imports.edits(node, change, may_vanish)
             if needs_excuse:
                 edits[block] += _excuse(node, block)
-    return source.edited(edits), dropped
+    return editing.edited(source, edits), dropped
 
 
 class _Mentions:

@@ -6,13 +6,15 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from jaxcompat_cli.recorded import cures, keywords, surface
-from jaxcompat_cli.recorded.spellings import SPELLINGS, Spelling
+from jaxcompat_cli.recorded import keywords, surface
 from jaxcompat_cli.recorded.surface import EVERY, NEWEST, RELEASES, Entry, Name, Shape
+from jaxcompat_history import replacements
+from jaxcompat_history.spellings import SPELLINGS, Spelling
 
 _ROWS = {path: row for row in SPELLINGS for path in row.theirs}
 
-_BY_THE_WAY = tuple(
+# These modules import much for their own use, and such paths go without notice.
+_INCIDENTAL_EXPORTS = tuple(
     f"jax.{module}."
     for module in ["api_util", "example_libraries", "experimental", "interpreters", "version"]
 )
@@ -94,7 +96,7 @@ def ours(row: Spelling) -> Name:
         present = (name.entries[index] for name in theirs)
         return next((found._replace(warns=False) for found in present if found), Entry())
 
-    works = surface.admitted(row.releases)
+    works = surface.admitted(row.releases.specifier)
     return Name(row.ours, (entry(i) if works >> i & 1 else None for i in range(len(RELEASES))))
 
 
@@ -105,8 +107,7 @@ def _drop_ins(name: Name) -> Iterator[Name]:
     word = name.path.rpartition(".")[2]
 
     def is_offered(other: Name) -> bool:
-        """Modules re-export much by the way, and such paths go without notice."""
-        lasts = not _failing(other) & NEWEST and not other.path.startswith(_BY_THE_WAY)
+        lasts = not _failing(other) & NEWEST and not other.path.startswith(_INCIDENTAL_EXPORTS)
         return other.path in (*listed, *hinted) or (lasts and not row)
 
     def rank(other: Name) -> tuple[object, ...]:
@@ -163,12 +164,12 @@ def working(name: Name, releases: int) -> Iterable[Name]:
     return (other for other in _drop_ins(name) if not _failing(other) & releases)
 
 
-def _cured(name: Name, releases: int, demands: Demands) -> Advice | None:
-    if (cure := cures.cure(name.path)) is None:
+def _from_history(name: Name, releases: int, demands: Demands) -> Advice | None:
+    if (listed := replacements.replacement(name.path)) is None:
         return None
-    if cure.new is None or cure.note:
-        return Advice(cure.new, cure.note)
-    new = surface.lookup(cure.new)
+    if listed.new is None or listed.note:
+        return Advice(listed.new, listed.note)
+    new = surface.lookup(listed.new)
     if _failing(new) & releases:
         return for_name(new, releases, demands)
     if unmet := _unmet(new, demands) & releases:
@@ -184,7 +185,7 @@ class Merger(NamedTuple):
 @functools.cache
 def merger(name: Name, replacement: str, releases: int) -> Merger | None:
     """Whether the replacement of a class or a constant is also what was once another thing."""
-    if (cure := cures.cure(name.path)) and cure.is_broader:
+    if (listed := replacements.replacement(name.path)) and listed.is_broader:
         return Merger(frozenset(), "It is a wider class, and this use may depend on that.")
     row = next((row for row in SPELLINGS if row.ours == replacement), None)
     new = ours(row) if row else surface.lookup(replacement)
@@ -220,7 +221,7 @@ def drawback(replacement: str | None, releases: int) -> str:
 
 def for_call(name: Name, releases: int) -> Advice:
     """For a function that is there only to warn or to raise. Its other paths are no better."""
-    return _cured(name, releases, frozenset()) or Advice(None, "No replacement is known.")
+    return _from_history(name, releases, frozenset()) or Advice(None, "No replacement is known.")
 
 
 def for_positions(name: Name, count: int, releases: int) -> Advice:
@@ -233,8 +234,8 @@ def for_positions(name: Name, count: int, releases: int) -> Advice:
 @functools.cache
 def for_name(name: Name, releases: int, demands: Demands = frozenset()) -> Advice:
     """What to write for `name`, in code that must run on `releases`."""
-    if cured := _cured(name, releases, demands):
-        return cured
+    if listed := _from_history(name, releases, demands):
+        return listed
     candidates = list(working(name, releases))
     row = row_for(name)
     if not candidates and row and not ours(row).missing & releases:
@@ -255,6 +256,8 @@ def for_name(name: Name, releases: int, demands: Demands = frozenset()) -> Advic
         return Advice(namesake, "Only its name is known to match.")
     if not helpful and name.missing & releases and (home := _private_home(name, releases)):
         return Advice(home, "It is the same object, but private: any release may move it.")
+    if not helpful and (successor := replacements.SUCCESSORS.get(name.path)):
+        return Advice(successor, "It took this one's place, but is another object: check the use.")
     if not helpful:
         return Advice(None, "No replacement is known.")
     best = min(helpful, key=lambda other: (_failing(other) & releases).bit_count())

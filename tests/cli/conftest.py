@@ -64,7 +64,7 @@ def installed():
     if jax.__version__ not in [release.jax for release in surface.RELEASES]:
         pytest.fail(
             f"The scanner's data lacks JAX {jax.__version__}. Install a release that is in "
-            "matrix/releases.toml, or add this one there and run `nox -s surface`."
+            "jaxcompat_history/releases.py, or add this one there and run `nox -s surface`."
         )
     return jax.__version__
 

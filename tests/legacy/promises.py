@@ -17,8 +17,10 @@ from numpy.testing import assert_raises, assert_raises_regex
 
 import jaxcompat.legacy
 from jaxcompat import UnsupportedFeatureError
-from jaxcompat._adapters.legacy import callers, calls, options, rebuilt, table
 from jaxcompat._adapters.probe import is_available
+from jaxcompat._legacy import callers, calls, options, rebuilt, table
+from jaxcompat_history import removed as history
+from jaxcompat_history.replacements import REPLACEMENTS
 
 PROMISES = {}
 AFTER_XMAP = table.is_after("0.4.30")
@@ -75,6 +77,22 @@ def a_wrapped_function_still_pickles_and_lowers():
     struct = jax.ShapeDtypeStruct((2,), np.float32)
     assert pickle.loads(pickle.dumps(struct)) == struct
     assert jax.numpy.clip.lower(struct, 0, 1).as_text()
+
+
+@promise
+def each_name_that_check_can_replace_is_restored():
+    for path, (new, _, _) in REPLACEMENTS.items():
+        if not path.startswith(("jax.Array.", "jax.config.")):
+            module, _, name = path.rpartition(".")
+            found = getattr(importlib.import_module(module), name)
+            assert is_available(found) or new == "jax.Array", path
+    from jax.experimental import stax
+    from jax.experimental.optimizers import sgd
+
+    assert stax.Dense is importlib.import_module("jax.example_libraries.stax").Dense
+    assert sgd.__name__ == "sgd"
+    assert not hasattr(stax, "Mop")
+    assert jax.ops.index_update(np.zeros(2), jax.ops.index[1], 5).tolist() == [0, 5]
 
 
 @promise
@@ -139,9 +157,9 @@ def uses_are_recorded_by_package():
 
 @promise
 def every_listed_name_is_found_where_the_tables_say():
-    paths = [f"{m}.{name}" for m in table.MODULES for name, r in table.names(m).items() if r]
+    paths = [f"{m}.{name}" for m in history.MODULES for name, r in table.names(m).items() if r]
     lost = []
-    for path in {*paths, *rebuilt.HOMES}:
+    for path in {*paths, *rebuilt.PLACES}:
         module, _, name = path.rpartition(".")
         removed = table.names(module).get(name)
         if removed is None and name in table.names(module):
@@ -150,12 +168,12 @@ def every_listed_name_is_found_where_the_tables_say():
         if "sparse" in path or "serializ" in path or is_old_export:
             continue  # One is slow to import, and the others need flatbuffers.
         value = getattr(pkgutil.resolve_name(module), name)
-        if not is_available(value) and (removed and removed.home) and path not in rebuilt.HOMES:
-            lost.append((path, removed.home))
+        if not is_available(value) and (removed and removed.place) and path not in rebuilt.PLACES:
+            lost.append((path, removed.place))
         if not is_available(value) and path in rebuilt.SUCCESSORS:
             lost.append((path, rebuilt.SUCCESSORS[path]))
-        if not is_available(value) and path in rebuilt.HOMES and rebuilt.HOMES[path][0] != ".":
-            lost.append((path, rebuilt.HOMES[path]))
+        if not is_available(value) and path in rebuilt.PLACES and rebuilt.PLACES[path][0] != ".":
+            lost.append((path, rebuilt.PLACES[path]))
     assert not lost, sorted(lost)
 
 

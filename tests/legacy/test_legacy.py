@@ -41,6 +41,6 @@ def test_enable_keeps_its_promise(kept, promise):
 
 
 def test_the_table_of_removed_names_is_current():
-    assert legacy_names.TABLE.read_text(encoding="utf-8") == legacy_names.text(), (
+    assert legacy_names.FILE.read_text(encoding="utf-8") == legacy_names.text(), (
         "Run `python -m matrix.legacy_names`."
     )

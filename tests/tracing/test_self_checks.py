@@ -1,11 +1,12 @@
-"""What the engine assumes of JAX is checked once, and has a safe fallback."""
+"""What tracing assumes of JAX is checked once, and has a safe fallback."""
 
 import jax
 import jax.numpy as jnp
 import pytest
 
 import jaxcompat as jc
-from jaxcompat._adapters.engine import nested_jit, running_traces
+from jaxcompat._adapters.traces import running_traces
+from jaxcompat._adapters.transforms import nested_jit
 from tests.helpers import Counter, Scale
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import jaxcompat as jc
 from jaxcompat import core
-from jaxcompat._adapters.core import trace_to_jaxpr as tracing
+from jaxcompat._adapters.traces import trace_to_jaxpr as tracing
 from tests.helpers import Counter, assert_close
 
 VECTOR = core.ShapedArray((3,), np.dtype("float32"))
@@ -79,7 +79,7 @@ jax.__version__ = "99.0.0.dev20990101"
 settings = dict(jax.config.values)
 import jaxcompat
 print(jaxcompat.jax_version)
-print([m for m in sys.modules if m.startswith(("tqdm", "jaxcompat._check"))])
+print([m for m in sys.modules if m.startswith(("tqdm", "jaxcompat_cli", "jaxcompat._legacy"))])
 [getattr(jaxcompat, name) for name in jaxcompat.__all__]
 # A module of JAX may define further options when it is imported.
 print({name: jax.config.values[name] for name in settings} == settings, xla_bridge._backends)

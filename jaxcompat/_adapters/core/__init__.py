@@ -1,1 +1,1 @@
-"""Behind `jaxcompat.core`, and `enable_x64`, `get_backend` and `JaxRuntimeError`."""
+"""The parts of `jaxcompat.core` that stand on the other adapters, such as `interpret`."""

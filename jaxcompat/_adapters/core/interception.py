@@ -16,13 +16,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
-from jaxcompat._adapters.core.current_trace import Trace, find_top_trace, set_current_trace
-from jaxcompat._adapters.core.trace_to_jaxpr import describe, trace_to_jaxpr
-from jaxcompat._adapters.core.types import Tracer, get_aval
-from jaxcompat._adapters.core.values import concrete_or_error, is_concrete
-from jaxcompat._adapters.engine.running_traces import LINKED
+from jaxcompat._adapters.core.concrete import concrete_or_error, is_concrete
 from jaxcompat._adapters.probe import accepts, find, optional, require
+from jaxcompat._adapters.traces.current_trace import Trace, find_top_trace, set_current_trace
+from jaxcompat._adapters.traces.running_traces import LINKED
+from jaxcompat._adapters.traces.trace_to_jaxpr import describe, trace_to_jaxpr
+from jaxcompat._adapters.values.closed_jaxpr import ClosedJaxpr
+from jaxcompat._adapters.values.types import ShapedArray, Tracer, get_aval
 from jaxcompat._errors import TraceContextError
 
 Evaluate = Callable[[ClosedJaxpr, list[Any]], list[Any]]
@@ -209,7 +209,7 @@ def _classes() -> tuple[Any, Any]:
     class Box(bases[1]):  # type: ignore[misc]
         __slots__ = ("value",) if takes_aval else ("aval", "value")
 
-        def __init__(self, trace: Any, aval: Any, value: Any) -> None:
+        def __init__(self, trace: Any, aval: ShapedArray, value: Any) -> None:
             super().__init__(*((trace, aval) if takes_aval else (trace,)))
             self.aval, self.value = aval, value
 

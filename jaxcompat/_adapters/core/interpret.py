@@ -10,13 +10,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcompat._adapters.core import types
-from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
 from jaxcompat._adapters.core.interception import Interception, is_plain
-from jaxcompat._adapters.core.types import AbstractValue, JaxprEqn, Literal
 from jaxcompat._adapters.ir.binding import as_traced, bind
 from jaxcompat._adapters.ir.reading import kind
 from jaxcompat._adapters.ir.views import Call, Cond, Scan, While, view
+from jaxcompat._adapters.values import types
+from jaxcompat._adapters.values.closed_jaxpr import ClosedJaxpr
+from jaxcompat._adapters.values.types import AbstractValue, JaxprEqn, Literal, ShapedArray
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 
@@ -205,7 +205,7 @@ class _Interpreter:
 def _zero_for_integers(primals: Sequence[Any], tangents: Sequence[Any], dtype: Any) -> Any:
     """The tangents, with zeros of `dtype`, or of the primal's own, for those of integers."""
 
-    def convert(aval: Any, tangent: Any) -> Any:
+    def convert(aval: ShapedArray, tangent: Any) -> Any:
         if jnp.issubdtype(aval.dtype, jnp.inexact):
             return tangent
         return jnp.zeros(aval.shape, aval.dtype) if dtype is None else np.zeros(aval.shape, dtype)

@@ -9,12 +9,12 @@ from typing import Any
 
 import jax
 
-from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
-from jaxcompat._adapters.core.types import JaxprEqn, jaxpr_as_fun
 from jaxcompat._adapters.ir.reading import check_eqn, closed
 from jaxcompat._adapters.ir.source_info import user_context
 from jaxcompat._adapters.ir.views import check_operands, params_of
 from jaxcompat._adapters.probe import require, unsupported
+from jaxcompat._adapters.values.closed_jaxpr import ClosedJaxpr
+from jaxcompat._adapters.values.types import JaxprEqn, jaxpr_as_fun
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidValueError
 

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, overload
 
-from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
-from jaxcompat._adapters.core.types import (
+from jaxcompat._adapters.ir.reading import closed
+from jaxcompat._adapters.probe import accepts, native
+from jaxcompat._adapters.traces import debug_info as _debug
+from jaxcompat._adapters.values.closed_jaxpr import ClosedJaxpr
+from jaxcompat._adapters.values.types import (
     AbstractValue,
     Atom,
     DropVar,
@@ -16,9 +19,6 @@ from jaxcompat._adapters.core.types import (
     Var,
     is_aval,
 )
-from jaxcompat._adapters.ir import debug_info as _debug
-from jaxcompat._adapters.ir.reading import closed
-from jaxcompat._adapters.probe import accepts, native
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 
 _dce_jaxpr = native("ir.dce_jaxpr")
@@ -57,7 +57,7 @@ def gensym() -> Callable[[AbstractValue], Var]:
     return new_var
 
 
-def _check_scope(inputs: Sequence[Any], outvars: Sequence[Any], eqns: Sequence[Any]) -> None:
+def _check_scope(inputs: Sequence[Any], outvars: Sequence[Any], eqns: Sequence[JaxprEqn]) -> None:
     """JAX would take these mistakes now, and fail later with a bare KeyError or a wrong value."""
     defined: set[Any] = set()
 

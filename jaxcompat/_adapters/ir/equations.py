@@ -7,12 +7,12 @@ from typing import Any
 
 import jax
 
-from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
-from jaxcompat._adapters.core.trace_to_jaxpr import trace_to_jaxpr
-from jaxcompat._adapters.core.types import Atom, DropVar, Jaxpr, JaxprEqn, Literal, Var
 from jaxcompat._adapters.ir.building import new_var
 from jaxcompat._adapters.ir.reading import closed, is_jaxpr, jaxpr_params, members, subjaxprs
 from jaxcompat._adapters.probe import require, unsupported
+from jaxcompat._adapters.traces.trace_to_jaxpr import trace_to_jaxpr
+from jaxcompat._adapters.values.closed_jaxpr import ClosedJaxpr
+from jaxcompat._adapters.values.types import Atom, DropVar, Jaxpr, JaxprEqn, Literal, Var
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 
 _InputEffect = require("Editing an equation", "jax._src.effects.JaxprInputEffect")

@@ -6,10 +6,10 @@ import functools
 import sys
 from typing import Any, NoReturn
 
-from jaxcompat._adapters.core.primitive import Primitive
 from jaxcompat._adapters.ir.reading import TODAYS_NAME
 from jaxcompat._adapters.probe import is_available, native
 from jaxcompat._adapters.sharding.shard_map import UNTYPED
+from jaxcompat._adapters.traces.primitive import Primitive
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidValueError, UnsupportedFeatureError
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
-from jaxcompat._adapters.core.types import Jaxpr, JaxprEqn, Literal
 from jaxcompat._adapters.probe import is_available, require, unsupported
+from jaxcompat._adapters.values.closed_jaxpr import ClosedJaxpr
+from jaxcompat._adapters.values.types import Jaxpr, JaxprEqn, Literal
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidTypeError
 
@@ -47,7 +48,7 @@ def is_jaxpr(x: object) -> bool:
     return isinstance(x, Jaxpr) or isinstance(x, ClosedJaxpr)  # noqa: SIM101  (stand-ins refuse)
 
 
-def closed(jaxpr: Any) -> ClosedJaxpr:
+def closed(jaxpr: ClosedJaxpr) -> ClosedJaxpr:
     """`jaxpr` as a closed one. Constants that have no value become its first inputs."""
     if not is_jaxpr(jaxpr):
         raise InvalidTypeError(
@@ -94,8 +95,19 @@ def kind(eqn: JaxprEqn) -> str:
 def jaxpr_params(eqn: JaxprEqn) -> list[str]:
     """The keys of the parameters that hold jaxprs, in an order that no release changes."""
     check_eqn(eqn)
-    keys = [key for key, value in eqn.params.items() if any(map(is_jaxpr, members(value)))]
-    return sorted(keys, key=lambda key: (key != "cond_jaxpr", key))
+    return _jaxpr_params(eqn)
+
+
+def _jaxpr_params(eqn: JaxprEqn) -> list[str]:
+    keys = [key for key, value in eqn.params.items() if _holds_jaxpr(value)]
+    return sorted(keys, key=lambda key: (key != "cond_jaxpr", key)) if len(keys) > 1 else keys
+
+
+def _holds_jaxpr(value: object) -> bool:
+    """A `jit` has long tuples of shardings and flags, so one member of each class is looked at."""
+    if isinstance(value, (tuple, list)):
+        return any(map(is_jaxpr, dict(zip(map(type, value), value, strict=True)).values()))
+    return is_jaxpr(value)
 
 
 def members(value: Any) -> Sequence[Any]:
@@ -131,14 +143,24 @@ def walk(jaxpr: Jaxpr | ClosedJaxpr) -> Iterator[JaxprEqn]:
     Raises:
         TypeError: If `jaxpr` is not a jaxpr.
     """
-    return _walk(closed(jaxpr))
+    return nested_equations(closed(jaxpr))
 
 
-def _walk(jaxpr: ClosedJaxpr) -> Iterator[JaxprEqn]:
-    for eqn in jaxpr.jaxpr.eqns:
-        yield eqn
-        for body in subjaxprs(eqn):
-            yield from _walk(body)
+def nested_equations(
+    jaxpr: Jaxpr | ClosedJaxpr, enters: Callable[[JaxprEqn, Any], bool] = lambda eqn, body: True
+) -> Iterator[JaxprEqn]:
+    """Each equation, followed by those of each of its bodies that `enters` accepts."""
+    stack = [iter(jaxpr.eqns)]
+    while stack:
+        for eqn in stack[-1]:
+            yield eqn
+            if keys := _jaxpr_params(eqn):
+                values = (x for key in keys for x in members(eqn.params[key]))
+                bodies = [x.eqns for x in values if is_jaxpr(x) and enters(eqn, x)]
+                stack.append(itertools.chain(*bodies))
+                break
+        else:
+            stack.pop()
 
 
 def literal_value(x: object) -> np.ndarray[Any, np.dtype[Any]]:

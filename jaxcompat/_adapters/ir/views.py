@@ -6,10 +6,10 @@ import enum
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, overload
 
-from jaxcompat._adapters.core.closed_jaxpr import ClosedJaxpr
-from jaxcompat._adapters.core.types import JaxprEqn
 from jaxcompat._adapters.ir.reading import closed, kind, subjaxprs
 from jaxcompat._adapters.probe import unsupported
+from jaxcompat._adapters.values.closed_jaxpr import ClosedJaxpr
+from jaxcompat._adapters.values.types import JaxprEqn
 from jaxcompat._errors import InvalidValueError
 
 _CALLS = {"custom_jvp_call", "custom_vjp_call", "eval_jaxpr", "jit", "remat2"}

@@ -6,8 +6,8 @@ import functools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from jaxcompat._adapters.engine.running_traces import LINKED
 from jaxcompat._adapters.probe import find, is_available, native, require, unsupported
+from jaxcompat._adapters.traces.running_traces import LINKED
 
 _FEATURE = "A batching rule with its axis"
 _no_axis_name = require(_FEATURE, "jax._src.core.no_axis_name")

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 import jax
 
-from jaxcompat._adapters.core.types import Primitive
 from jaxcompat._adapters.probe import native, optional, require
 from jaxcompat._adapters.rules.registration import def_batching, register_lowering
 from jaxcompat._adapters.rules.shard_local import register_untyped
+from jaxcompat._adapters.values.types import Primitive
 from jaxcompat._adapters.versions import jax_version
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
-from jaxcompat._adapters.probe import accepts, is_available, native, unsupported
+from jaxcompat._adapters.probe import accepts, is_available, native, needs, unsupported
 from jaxcompat._adapters.rules import vmap_methods
 
 if TYPE_CHECKING:
@@ -23,14 +23,15 @@ jax_ffi_call = native("rules.ffi_call")
 
 IS_CURRIED = accepts(jax_ffi_call, "vmap_method")  # from 0.4.35
 
-# Each option's default, and the release that first had it.
+_LAYOUTS = "ffi_call layouts and aliases"
+# Each option's default, and the feature that it is part of.
 _OPTIONS = {
-    "has_side_effect": (False, "0.4.35"),
-    "input_layouts": (None, "0.4.36"),
-    "output_layouts": (None, "0.4.36"),
-    "input_output_aliases": (None, "0.4.36"),
-    "custom_call_api_version": (4, "0.4.36"),
-    "legacy_backend_config": (None, "0.4.36"),
+    "has_side_effect": (False, "ffi_call side effects"),
+    "input_layouts": (None, _LAYOUTS),
+    "output_layouts": (None, _LAYOUTS),
+    "input_output_aliases": (None, _LAYOUTS),
+    "custom_call_api_version": (4, _LAYOUTS),
+    "legacy_backend_config": (None, _LAYOUTS),
 }
 ACCEPTED = {name for name in _OPTIONS if IS_CURRIED and accepts(jax_ffi_call, name)}
 # Where attributes share one namespace with the options, these would be taken for options.
@@ -95,7 +96,7 @@ def ffi_call(
     if not is_available(jax_ffi_call):
         jax_ffi_call()
     for name in options.keys() - ACCEPTED:
-        raise unsupported(f"ffi_call's option {name}", f"{_OPTIONS[name][1]} or later")
+        raise unsupported(f"ffi_call's option {name}", needs(_OPTIONS[name][1]))
     vmap_methods.check_vmap_method(vmap_method)
     several = isinstance(result_shape_dtypes, Sequence)
     if IS_CURRIED:
@@ -116,7 +117,7 @@ def _curried(target_name: str, shapes: Any, vmap_method: str | None) -> Callable
 
     def call(*args: Any, **attributes: Any) -> Any:
         for name in attributes.keys() & _RESERVED:
-            raise unsupported(f"An FFI attribute named {name}", "0.4.35 or later")
+            raise unsupported(f"An FFI attribute named {name}", needs("ffi_call side effects"))
         outs = _bind(
             *args,
             target_name=target_name,

@@ -8,9 +8,9 @@ from typing import Any
 
 import jax
 
-from jaxcompat._adapters.core.runtime import enable_x64
 from jaxcompat._adapters.probe import accepts, native
 from jaxcompat._adapters.rules import vmap_methods
+from jaxcompat._adapters.traces.runtime import enable_x64
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidTypeError
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import jax
 
-from jaxcompat._adapters.core.primitive import Primitive
-from jaxcompat._adapters.core.types import AbstractValue, ShapedArray, typeof
 from jaxcompat._adapters.probe import accepts, is_available, native, require, unsupported
 from jaxcompat._adapters.rules.axis_batching import register_with_axis
+from jaxcompat._adapters.traces.primitive import Primitive
+from jaxcompat._adapters.values.types import AbstractValue, ShapedArray, typeof
 from jaxcompat._errors import InvalidTypeError
 
 if TYPE_CHECKING:

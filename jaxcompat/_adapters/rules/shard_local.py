@@ -8,12 +8,12 @@ from typing import Any
 import jax
 from jax.sharding import NamedSharding
 
-from jaxcompat._adapters.core.primitive import Primitive
-from jaxcompat._adapters.core.types import ShapedArray, typeof
 from jaxcompat._adapters.probe import require, unsupported
 from jaxcompat._adapters.rules.registration import check_primitive
 from jaxcompat._adapters.sharding.shard_map import UNTYPED, pvary
 from jaxcompat._adapters.sharding.varying import HAS_AXIS_TYPE, HAS_VMA, varying_axes
+from jaxcompat._adapters.traces.primitive import Primitive
+from jaxcompat._adapters.values.types import ShapedArray, typeof
 from jaxcompat._errors import InvalidValueError
 
 if UNTYPED:
@@ -32,16 +32,16 @@ def _varying(*avals: Any) -> frozenset[Any]:
     return frozenset().union(*map(varying_axes, avals))
 
 
-def _vary_like(operands: Sequence[Any], aval: Any) -> Any:
+def _vary_like(operands: Sequence[Any], aval: ShapedArray) -> Any:
     axes, is_array = _varying(aval, *operands), isinstance(aval, ShapedArray)
     if axes == _varying(aval) or not is_array:
         return aval
     mesh = next(filter(_varying, operands)).sharding.mesh
     sharding = NamedSharding(mesh, aval.sharding.spec)
     if HAS_VMA:
-        return aval.update(sharding=sharding, vma=axes)
+        return aval.update(sharding=sharding, vma=axes)  # type: ignore[no-untyped-call]
     axis_type = aval.manual_axis_type.update(varying=axes)
-    return aval.update(sharding=sharding, manual_axis_type=axis_type)
+    return aval.update(sharding=sharding, manual_axis_type=axis_type)  # type: ignore[no-untyped-call]
 
 
 def _propagate_types(primitive: Any) -> None:

@@ -2,52 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import jax.numpy as jnp
 
-from jaxcompat._adapters.core.types import Tracer
-from jaxcompat._adapters.engine.running_traces import LINKED
-from jaxcompat._adapters.probe import find, native, require, unsupported
 from jaxcompat._adapters.rules.registration import Zero
-from jaxcompat._adapters.versions import jax_version
+from jaxcompat._adapters.traces.running_traces import LINKED
+from jaxcompat._adapters.traces.tracer_layers import BatchTracer, has_tangent, layers
+from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._errors import InvalidTypeError
-
-_BatchTracer = native("rules.batch_dim")
-_JVPTracer = native("rules.is_perturbed")
-
-# From 0.7.0 `grad` has a tracer of its own. Without its class we would answer wrongly.
-_LINEARIZE = "jax._src.interpreters.ad.LinearizeTracer"
-_LinearizeTracer = (
-    require("Looking into tracers", _LINEARIZE)
-    if jax_version.release >= (0, 7)
-    else find(_LINEARIZE) or _JVPTracer
-)
-
-
-def _has_tangent(x: object) -> bool:
-    return isinstance(x, _JVPTracer) or isinstance(x, _LinearizeTracer)  # noqa: SIM101
-
-
-def layers(x: Any) -> Iterator[Any]:
-    """The tracer `x`, the tracer that it wraps, and so on: one for each transform that acts on it.
-
-    The chain ends at a tracer that stands for a variable of a jaxpr, as under `jit`.
-    """
-    while isinstance(x, Tracer):
-        yield x
-        # Looked up on the instance alone: a tracer passes unknown names on to its type.
-        field = "primal" if _has_tangent(x) else "val"
-        try:
-            inner = object.__getattribute__(x, field)
-        except AttributeError:
-            if field == "primal" or isinstance(x, _BatchTracer):
-                raise unsupported("Looking into tracers") from None
-            return
-        if inner is x:
-            return
-        x = inner
 
 
 def _transform(tracer: Any) -> object:
@@ -85,7 +48,7 @@ def batch_dim(x: object, *, like: object = None) -> int | None:
     Raises:
         TypeError: If `like` is not a tracer.
     """
-    dims = (t.batch_dim for t in _layers_like(x, like) if isinstance(t, _BatchTracer))
+    dims = (t.batch_dim for t in _layers_like(x, like) if isinstance(t, BatchTracer))
     return next((dim for dim in dims if dim is not None), None)
 
 
@@ -106,6 +69,6 @@ def is_perturbed(x: object, *, like: object = None) -> bool:
         TypeError: If `like` is not a tracer.
     """
     return any(
-        _has_tangent(t) and not isinstance(t.tangent, Zero) and jnp.issubdtype(t.dtype, jnp.inexact)
+        has_tangent(t) and not isinstance(t.tangent, Zero) and jnp.issubdtype(t.dtype, jnp.inexact)
         for t in _layers_like(x, like)
     )

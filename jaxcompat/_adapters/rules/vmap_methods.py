@@ -8,10 +8,10 @@ from typing import Any, NoReturn
 
 import jax
 
-from jaxcompat._adapters.core.types import Primitive, ShapedArray
 from jaxcompat._adapters.probe import require, unavailable
 from jaxcompat._adapters.rules import registration
 from jaxcompat._adapters.rules.shard_local import def_shard_local
+from jaxcompat._adapters.values.types import Primitive, ShapedArray
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidValueError, UnsupportedFeatureError
 

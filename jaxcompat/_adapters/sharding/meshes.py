@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING, Any
 import jax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
-from jaxcompat._adapters.core.current_trace import trace_state_clean
 from jaxcompat._adapters.probe import (
     is_available,
     native,
+    needs,
     optional,
     require,
     unavailable,
     unsupported,
 )
+from jaxcompat._adapters.traces.current_trace import trace_state_clean
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidValueError
 
@@ -30,7 +31,7 @@ P = PartitionSpec
 """A short name for JAX's `PartitionSpec`."""
 
 # Some of these names are older than 0.5.3, but until then they were parts of an unfinished design.
-_TYPED = "0.5.3 or later"
+_TYPED = needs("explicit sharding")
 HAS_AXIS_TYPES = jax_version.release >= (0, 5, 3)
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import jax
 from jax.sharding import PartitionSpec
 
-from jaxcompat._adapters.probe import native, optional, require, unsupported
+from jaxcompat._adapters.probe import native, needs, optional, require, unsupported
 from jaxcompat._adapters.sharding.meshes import current_mesh
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidValueError
@@ -79,7 +79,7 @@ def _adapted_shard_map(
         UnsupportedFeatureError: If `in_specs` is left out.
     """
     if in_specs is _INFER:
-        raise unsupported("shard_map without in_specs", "0.6.1 or later")
+        raise unsupported("shard_map without in_specs", needs("shard_map without in_specs"))
     if f is None:
         options = {"mesh": mesh, "axis_names": axis_names, "check_vma": check_vma}
         return functools.partial(
@@ -96,7 +96,9 @@ def _adapted_shard_map(
             raise InvalidValueError(f"axis_names={axis_names} must be a subset of {set(every)}.")
         auto = every - axis_names if axis_names else frozenset()
         if auto and not HAS_PARTIAL:
-            raise unsupported("shard_map over only some of a mesh's axes", "0.4.30 or later")
+            raise unsupported(
+                "shard_map over only some of a mesh's axes", needs("shard_map axis_names")
+            )
         fun, specs, args = _close_over_static(body, in_specs, args)
         return jax_shard_map(fun, over, specs, out_specs, check_vma, auto)(*args)
 
@@ -175,7 +177,7 @@ def pcast(x: T, axis_name: Hashable, *, to: str) -> T:
         cast: T = _pcast(x, axis_name, to=to)
         return cast
     if to in ("unreduced", "reduced"):
-        raise unsupported(f"pcast(to={to!r})", "0.8.2 or later")
+        raise unsupported(f"pcast(to={to!r})", needs("pcast to reduced or unreduced"))
     raise InvalidValueError(f"`to` must be 'varying', 'unreduced' or 'reduced', not {to!r}.")
 
 

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import jax
 
-from jaxcompat._adapters.core.types import ShapedArray, is_aval, typeof
 from jaxcompat._adapters.probe import accepts, require, unsupported
-from jaxcompat._adapters.rules.tracers import layers
 from jaxcompat._adapters.sharding.shard_map import UNTYPED, pvary
+from jaxcompat._adapters.traces.tracer_layers import layers
+from jaxcompat._adapters.values.types import ShapedArray, is_aval, typeof
 
 T = TypeVar("T")
 

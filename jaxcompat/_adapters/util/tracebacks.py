@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 from jaxcompat._adapters.probe import find, native, unsupported
-from jaxcompat._adapters.spellings import rows
+from jaxcompat_history.spellings import rows
 
 if TYPE_CHECKING:
     from jax._src.traceback_util import api_boundary as api_boundary

@@ -17,7 +17,7 @@ _Path = tuple[Any, ...]
 
 
 def flatten_with_path(
-    tree: Any, is_leaf: _IsLeaf = None, is_leaf_takes_path: bool = False
+    tree: object, is_leaf: _IsLeaf = None, is_leaf_takes_path: bool = False
 ) -> tuple[list[tuple[_Path, Any]], tree_util.PyTreeDef]:
     """Like the newest `jax.tree.flatten_with_path`.
 
@@ -47,7 +47,7 @@ def flatten_with_path(
 
 
 def leaves_with_path(
-    tree: Any, is_leaf: _IsLeaf = None, is_leaf_takes_path: bool = False
+    tree: object, is_leaf: _IsLeaf = None, is_leaf_takes_path: bool = False
 ) -> list[tuple[_Path, Any]]:
     """Like the newest `jax.tree.leaves_with_path`.
 
@@ -64,7 +64,7 @@ def leaves_with_path(
 
 def map_with_path(
     f: Callable[..., Any],
-    tree: Any,
+    tree: object,
     *rest: Any,
     is_leaf: _IsLeaf = None,
     is_leaf_takes_path: bool = False,

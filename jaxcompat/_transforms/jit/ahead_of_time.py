@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from jaxcompat._adapters.engine.running_traces import is_tracing
+from jaxcompat._adapters.traces.running_traces import is_tracing
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
 from jaxcompat._state.arrays import type_of
@@ -91,8 +92,6 @@ class Compiled(_Stage):
                 f"{difference and difference.text}. Lower it again."
             )
         program = trace.program(cells)
-        write_back = program.write_back
-        write_back.check()
         then = plan.call.tree
         is_reordered = call.tree != then and call.tree.treedef == then.treedef
         is_unsafe = plan.executable.donates and (is_tracing() or not thread.is_at_top())
@@ -101,9 +100,10 @@ class Compiled(_Stage):
             # That can change a result, and JAX's compiled function would not notice. Or else the
             # transform around this call may still need what would be donated.
             return plan.dispatch(*call.whole(call.arrays))
-        new, out = plan.executable.checked_call(awaited(self._run, [program]), program, call)
-        write_back.write(new)
-        return out
+        run = awaited(self._run, [program])
+        return program.write_back.around(
+            functools.partial(plan.executable.checked_call, run, program, call)
+        )
 
     def _completed(self, args: list[Any], kwargs: dict[str, Any]) -> Arguments:
         lowered = self._plan.call

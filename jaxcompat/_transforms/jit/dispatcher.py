@@ -8,13 +8,13 @@ from typing import Any
 
 import jax
 
-from jaxcompat._adapters.engine.jit_quirks import check_can_trace, forget_failed_call
-from jaxcompat._adapters.engine.nested_jit import can_stage_jit, stage_jit
-from jaxcompat._adapters.engine.own_frames import entry_point
-from jaxcompat._adapters.engine.running_traces import is_tracing, staging_trace
-from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
-from jaxcompat._state import access
+from jaxcompat._adapters.traces.running_traces import is_tracing, staging_trace
+from jaxcompat._adapters.traces.trace_caches import jit_is_disabled
+from jaxcompat._adapters.transforms.jit_quirks import check_can_trace, forget_failed_call
+from jaxcompat._adapters.transforms.nested_jit import can_stage_jit, stage_jit
+from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._state.arrays import as_arrays
+from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Frame, thread
 from jaxcompat._tracing.arguments import Arguments
 from jaxcompat._tracing.direct import Writes, transact
@@ -45,32 +45,40 @@ class Dispatcher:
             call.rearranged(self._fun)
             return out
         program = self._programs.program(self._fun, call, "jit")
-        write_back = program.write_back
-        write_back.check()
         is_nested = staging_trace() is not None and self._options.are_plain
         if is_nested and not closes_over_tracer(program) and can_stage_jit():
-            current = {cell: access.read(cell) for cell in program.before}
-            as_jit = functools.partial(stage_jit, self._options.name)
-            with rules_may_run([program]):
-                by_cell, out = program.apply(current, call.arrays, as_jit)
-            new = list(by_cell.values())
+            run: Callable[..., Any] = self._stage
         else:
-            executable = self._executable(program, call, is_tracing())
-            at_top = thread.is_at_top() and not is_tracing()
-            is_trusted = program.trace.is_reusable and program.trace.bookkeeping is None
-            if at_top and is_trusted and not closes_over_tracer(program):
-                self.routes.learn(self._fun, args, kwargs, call, program.trace, executable)
-            run = functools.partial(
-                executable.call_with, program, awaited(executable.run, [program])
-            )
-            try:
-                new, out = executable.checked_call(run, program, call)
-            except FloatingPointError:
-                if at_top:
-                    self._find_nan(call)
-                raise
-        write_back.write(new)
-        return program.with_models(out)
+            run = functools.partial(self._run, args, kwargs)
+        return program.with_models(program.write_back.around(lambda x: run(program, call, x)))
+
+    def _stage(self, program: Program, call: Arguments, values: dict[Cell, Any]) -> Any:
+        """Add the call to the jaxpr that is being built."""
+        as_jit = functools.partial(stage_jit, self._options.name)
+        with rules_may_run([program]):
+            new, out = program.apply(values, call.arrays, as_jit)
+        return list(new.values()), out
+
+    def _run(
+        self,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        program: Program,
+        call: Arguments,
+        values: dict[Cell, Any],
+    ) -> Any:
+        executable = self._executable(program, call, is_tracing())
+        at_top = thread.is_at_top() and not is_tracing()
+        is_trusted = program.trace.is_reusable and program.trace.bookkeeping is None
+        if at_top and is_trusted and not closes_over_tracer(program):
+            self.routes.learn(self._fun, args, kwargs, call, program.trace, executable)
+        run = functools.partial(executable.call_with, program, awaited(executable.run, [program]))
+        try:
+            return executable.checked_call(run, program, call, values)
+        except FloatingPointError:
+            if at_top:
+                self._find_nan(call)
+            raise
 
     def _find_nan(self, call: Arguments) -> None:
         """Under `jax.debug_nans`, run the Python itself, so that the error has the user's line."""

@@ -16,8 +16,8 @@ import jax
 import jax.numpy as jnp
 from jax.tree_util import tree_leaves, tree_map
 
-from jaxcompat._adapters.engine.memory import ONE_HOLDER, references, share_memory
-from jaxcompat._adapters.engine.random_keys import is_key
+from jaxcompat._adapters.values.memory import ONE_HOLDER, references, share_memory
+from jaxcompat._adapters.values.random_keys import is_key
 from jaxcompat._state.cell import Cell, set_value
 from jaxcompat._state.in_place import held_parts
 

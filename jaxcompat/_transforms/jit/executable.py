@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 
 from jax.tree_util import tree_flatten, tree_leaves, tree_structure
 
-from jaxcompat._adapters.engine.leak_check import no_false_leaks
-from jaxcompat._adapters.engine.quiet_effects import call_quietly, can_call_quietly
+from jaxcompat._adapters.transforms.leak_check import no_false_leaks
+from jaxcompat._adapters.transforms.quiet_effects import call_quietly, can_call_quietly
 from jaxcompat._errors import InvalidValueError
 from jaxcompat._graph.guard import Changed, Check
 from jaxcompat._graph.kinds import Opaque
-from jaxcompat._state import access, frozen
+from jaxcompat._state import frozen
 from jaxcompat._state.arrays import ValueType, is_wide, type_of
 from jaxcompat._state.cell import PACKAGE, Cell, assign
 from jaxcompat._state.frames import thread
@@ -179,12 +179,13 @@ class Executable(Opaque):
         thread.root.notify([cells[i] for i in self._written], written=True)
         return out
 
-    def checked_call(self, run: Callable[..., Any], program: Program, call: Arguments) -> Any:
-        """Read the cells and run. Returns the new values, which are yet to be written."""
+    def checked_call(
+        self, run: Callable[..., Any], program: Program, call: Arguments, current: dict[Cell, Any]
+    ) -> Any:
+        """Run on the cells' current values. Returns the new ones, and the output."""
         donated = list(program.written) if self.donates else []
-        current = {cell: access.read(cell) for cell in program.before}
         values = [current[cell] for cell in inputs_of(program)[len(donated) :]]
-        del current  # An array that it held could not be donated.
+        current.clear()  # An array that it held could not be donated.
         args, kwargs = call.for_jit()
         frozen.thaw(donated)
         with no_false_leaks(program.jaxpr.effects), rules_may_run([program]):

@@ -15,8 +15,8 @@ from typing import (
     overload,
 )
 
-from jaxcompat._adapters.engine.jit_quirks import check_jit_options
-from jaxcompat._adapters.engine.running_traces import is_tracing
+from jaxcompat._adapters.traces.running_traces import is_tracing
+from jaxcompat._adapters.transforms.jit_quirks import check_jit_options
 from jaxcompat._errors import InvalidValueError
 from jaxcompat._state.cell import care_is_needed
 from jaxcompat._state.frames import thread

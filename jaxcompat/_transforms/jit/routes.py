@@ -118,13 +118,10 @@ def _pattern_of(args: Sequence[Any], kwargs: dict[str, Any], call: Arguments) ->
     for at, arg in given if objects else ():
         leaves = [] if at in call.statics else tree_leaves(arg)
         if places := tuple(i for i, leaf in enumerate(leaves) if id(leaf) in objects):
-            models.append((at, None if id(arg) in objects else places * (places != _all(leaves))))
+            some = places if len(places) < len(leaves) else ()
+            models.append((at, None if id(arg) in objects else some))
     holders = (arg for at, arg in given if at in call.holders)
     return _Pattern(tuple(models), any(map(order_of, holders)))
-
-
-def _all(leaves: list[Any]) -> tuple[int, ...]:
-    return tuple(range(len(leaves)))
 
 
 def _splitter(static: Selection, pattern: _Pattern) -> Split | None:

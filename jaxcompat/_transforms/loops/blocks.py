@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax.tree_util import tree_map
 
-from jaxcompat._adapters.engine.effectful_scan import ScanFunction
+from jaxcompat._adapters.transforms.effectful_scan import ScanFunction
 
 Step = Callable[[Any, Any], tuple[Any, Any]]
 RunLoop = Callable[[Step, Any, Any, int, int, int], tuple[Any, Any]]

@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 from jax.tree_util import tree_leaves
 
-from jaxcompat._adapters.engine.avals import aval_or_none, row_aval
+from jaxcompat._adapters.values.avals import aval_or_none, row_aval
+from jaxcompat._adapters.values.types import ShapedArray
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
 from jaxcompat._state.arrays import ValueType, show_type, type_of
@@ -30,7 +31,7 @@ class Body(NamedTuple):
     """First values, for the states whose weak type the body does not keep."""
 
 
-def avals_of(tree: Any, what: str) -> Any:
+def avals_of(tree: object, what: str) -> Any:
     def aval(leaf: Any) -> Any:
         if (found := aval_or_none(leaf)) is None:
             raise InvalidTypeError(
@@ -122,7 +123,7 @@ def _promotions(before: ValueType, after: ValueType) -> list[bool]:
     return [a.weak_type and a.dtype != b.dtype and _is_number(b) for a, b in pairs]
 
 
-def _is_number(aval: Any) -> bool:
+def _is_number(aval: ShapedArray) -> bool:
     return not jnp.issubdtype(aval.dtype, jax.dtypes.extended)
 
 

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 from jax.tree_util import tree_leaves
 
-from jaxcompat._adapters.engine.effectful_scan import scan_for
-from jaxcompat._adapters.engine.own_frames import entry_point
+from jaxcompat._adapters.transforms.effectful_scan import scan_for
+from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._tracing.arguments import checked_count
 from jaxcompat._transforms.loops.blocks import joined, rows, unblocked
 from jaxcompat._transforms.loops.body import rows_of, trace_body

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxcompat._adapters.engine.active_lanes import first_lane
+from jaxcompat._adapters.transforms.active_lanes import first_lane
 from jaxcompat._errors import InvalidTypeError, InvalidValueError, MissingExtraError
 from jaxcompat._tracing.arguments import checked_count
 

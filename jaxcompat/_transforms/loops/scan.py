@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, TypeVar
 import jax.numpy as jnp
 from jax.tree_util import tree_leaves, tree_map
 
-from jaxcompat._adapters.engine.effectful_scan import scan_for
-from jaxcompat._adapters.engine.own_frames import entry_point
-from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
+from jaxcompat._adapters.traces.trace_caches import jit_is_disabled
+from jaxcompat._adapters.transforms.effectful_scan import scan_for
+from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._errors import InvalidTypeError
 from jaxcompat._state import access
 from jaxcompat._state.arrays import as_arrays

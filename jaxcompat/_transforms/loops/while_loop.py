@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from jaxcompat._adapters.engine.active_lanes import first_lane
-from jaxcompat._adapters.engine.effectful_scan import scan_for
-from jaxcompat._adapters.engine.own_frames import entry_point
-from jaxcompat._adapters.engine.running_traces import is_tracing
-from jaxcompat._adapters.engine.trace_caches import jit_is_disabled
+from jaxcompat._adapters.traces.running_traces import is_tracing
+from jaxcompat._adapters.traces.trace_caches import jit_is_disabled
+from jaxcompat._adapters.transforms.active_lanes import first_lane
+from jaxcompat._adapters.transforms.effectful_scan import scan_for
+from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._errors import InvalidTypeError, TraceContextError
 from jaxcompat._state.arrays import as_arrays, show_type
 from jaxcompat._tracing.arguments import Arguments, check_function, checked_count, name_of

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jax.tree_util import keystr, tree_flatten_with_path, tree_leaves, tree_map
 
-from jaxcompat._adapters.engine.avals import aval_or_none
+from jaxcompat._adapters.values.avals import aval_or_none
 from jaxcompat._errors import BatchAxisError, InvalidTypeError, InvalidValueError
 from jaxcompat._graph.children import each_child, is_namespace
 from jaxcompat._graph.kinds import is_leaf
@@ -19,7 +19,7 @@ from jaxcompat._graph.search import holds_state, walk
 from jaxcompat._state.arrays import leaf_avals
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.collect import cells_of
-from jaxcompat._state.order import flatten
+from jaxcompat._state.order import Structure, flatten
 from jaxcompat._tracing.arguments import refuse_lost_moves
 
 T = TypeVar("T")
@@ -140,7 +140,7 @@ def check_sizes(
 def with_leaves(
     fun: Callable[..., Any],
     arguments: tuple[Sequence[Any], Any],
-    tree: Any,
+    tree: Structure,
     leaves: list[Any],
     new: Mapping[int, Any],
 ) -> Iterator[tuple[list[Any], dict[str, Any]]]:

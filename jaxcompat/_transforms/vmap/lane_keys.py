@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from jaxcompat._adapters.engine.random_keys import reused
+from jaxcompat._adapters.values.random_keys import reused
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Frame
 

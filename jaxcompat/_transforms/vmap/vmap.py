@@ -10,9 +10,9 @@ import jax
 import jax.numpy as jnp
 from jax.tree_util import tree_leaves
 
-from jaxcompat._adapters.engine.jit_quirks import check_options
-from jaxcompat._adapters.engine.lane_queries import are_batched, lane_index
-from jaxcompat._adapters.engine.own_frames import entry_point
+from jaxcompat._adapters.transforms.jit_quirks import check_options
+from jaxcompat._adapters.transforms.lane_queries import are_batched, lane_index
+from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._errors import BatchAxisError, InvalidTypeError
 from jaxcompat._state import access
 from jaxcompat._state.cell import Cell

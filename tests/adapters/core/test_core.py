@@ -148,6 +148,16 @@ def test_equation_context(has):
         assert isinstance(trace(lax.sin).eqns[0].ctx, core.JaxprEqnContext)
 
 
+def test_a_call_primitive_that_is_bound_eagerly_runs_its_function_on_real_values():
+    mine = core.CallPrimitive("mine")
+    mine.def_impl(lambda fun, *args: fun.call_wrapped(*args))
+    body = trace(lax.sin).jaxpr
+    eqn = core.new_jaxpr_eqn(body.invars, body.outvars, mine, {"call_jaxpr": body}, core.no_effects)
+    by_position, _ = ir.bind_params(eqn)
+    fun = ir.wrap_init(lambda x: [x if x > 0 else -x])
+    assert (mine.bind(fun, -2.0) if by_position else mine.bind(-2.0, subfuns=(fun,))) == [2]
+
+
 def test_call_primitive():
     mine = core.CallPrimitive("mine")
     assert mine.multiple_results

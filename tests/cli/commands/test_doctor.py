@@ -13,7 +13,6 @@ from packaging.version import Version
 
 from jaxcompat_cli.doctor import environment, packages
 from jaxcompat_cli.recorded import surface
-from matrix.releases import RELEASES
 
 ROOT = Path(__file__).parents[3]
 # Enough of a JAX to pass the trial at once. jaxcompat does not import on it.
@@ -187,10 +186,12 @@ def test_a_package_that_is_not_installed(install, cli):
     assert "Did you mean equinox?" in err
 
 
-@pytest.mark.parametrize("python", [(3, 10), (3, 11), (3, 12)])
-def test_the_releases_for_each_python_are_those_of_the_matrix(python):
-    needs = [Version(row.requires_python.lstrip(">=")).release for row in RELEASES.values()]
-    assert environment.installable(python) == surface.mask_of(need <= python for need in needs)
+@pytest.mark.parametrize(
+    ("python", "specifier"),
+    [((3, 10), "<0.7"), ((3, 11), "<0.11"), ((3, 12), ""), ((3, 14), ">=0.7.1")],
+)
+def test_the_releases_that_each_python_can_install(python, specifier):
+    assert environment.installable(python) == surface.admitted(specifier)
 
 
 def test_this_python_can_install_this_jax(installed):

@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from jaxcompat_cli.files import sources
+from jaxcompat_cli.files import blocks
 
 CODE = 'import jax\nif True:\n    é = "ü"; jax.tree_map\n'
 FIXED = ("jax.tree_map", "jax.tree_util.tree_map")
@@ -145,7 +145,7 @@ def test_notebook_in_another_language(write, cli):
         ("bad.py", b"x = '\xe9'", "cannot be decoded"),
         ("bad.py", b"# coding: nonsense\n", "cannot be decoded"),
         ("bad.py", "x = 1".encode("utf-16"), "UTF-16"),
-        ("bad.py", b"#" * (sources.PYTHON_LIMIT + 1), "over the limit of 10,000,000 bytes"),
+        ("bad.py", b"#" * (blocks.PYTHON_LIMIT + 1), "over the limit of 10,000,000 bytes"),
         ("bad.py", b"x = " + b"a + " * 600 + b"a", "nested more than 500"),
         ("bad.py", b"x = " + b"a + " * 50_000 + b"a", "nested more than 500"),
         ("bad.py", b"x = a" + b".b" * 600, "nested more than 500"),

@@ -5,7 +5,7 @@ import pytest
 
 import jaxcompat
 from jaxcompat_cli.recorded import surface
-from jaxcompat_cli.recorded.spellings import FEATURES
+from jaxcompat_history.features import FIELDS
 from matrix.releases import RELEASES
 
 MODULES = ["jax", "jax.core", "jax.extend.core", "jax.lax", "jax.numpy", "jax.random"]
@@ -104,8 +104,8 @@ def index(installed):
 
 
 def test_declared_features_are_what_the_probes_find(index):
-    for field, (specifier, there, elsewhere) in FEATURES.items():
-        declared = there if surface.admitted(specifier) >> index & 1 else elsewhere
+    for field, (span, there, elsewhere) in FIELDS.items():
+        declared = there if surface.admitted(span.specifier) >> index & 1 else elsewhere
         assert getattr(jaxcompat.features, field) == declared, field
 
 

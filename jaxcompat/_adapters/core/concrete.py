@@ -1,0 +1,78 @@
+"""What JAX knows about a value while it is tracing."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import jax
+
+from jaxcompat._adapters.probe import native
+from jaxcompat._adapters.sharding import meshes
+from jaxcompat._adapters.values.types import typeof
+
+T = TypeVar("T")
+
+if TYPE_CHECKING:
+    from jax._src.core import concrete_or_error as concrete_or_error
+
+    def full_lower(val: T) -> T:
+        """JAX's own function: unwrap a tracer to which its transform adds nothing."""
+
+else:
+    concrete_or_error = native("core.concrete_or_error")
+    full_lower = native("core.full_lower")
+
+
+def is_concrete(x: object) -> bool:
+    """Say whether Python can branch on a value, in place of testing for `ConcreteArray`.
+
+    Args:
+        x: An array, a scalar or a tracer.
+
+    Returns:
+        False for a tracer whose value is unknown, as under `jit` or `vmap`, and for None. True for
+        all else, which includes the tracers of a `grad` that runs eagerly.
+    """
+    try:
+        return concrete_or_error(None, x) is not None
+    except jax.errors.ConcretizationTypeError:
+        return False
+
+
+def valid_jaxtype(x: object) -> bool:
+    """Like JAX's function, but it never raises, and refuses objects that only have `__jax_array__`.
+
+    Args:
+        x: Anything.
+
+    Returns:
+        Whether JAX has a numeric, boolean or key type for `x` as it is.
+    """
+    if hasattr(x, "__jax_array__") and not isinstance(x, jax.Array):
+        return False
+    try:
+        aval = typeof(x)
+    except (TypeError, OverflowError):
+        return False
+    return getattr(getattr(aval, "dtype", None), "kind", None) != "T"  # NumPy's strings
+
+
+def _is_manual(mesh: Any) -> bool:
+    return bool(mesh.axis_names) and meshes.AxisType.Manual in mesh.axis_types
+
+
+@contextlib.contextmanager
+def ensure_compile_time_eval() -> Iterator[None]:
+    """Like `jax.ensure_compile_time_eval`, but it also works inside `shard_map`.
+
+    Returns:
+        A context manager, under which operations on concrete values give concrete values.
+    """
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(jax.ensure_compile_time_eval())
+        # Newer releases cannot run anything eagerly under the mesh of a `shard_map`.
+        if meshes.HAS_AXIS_TYPES and _is_manual(meshes.get_abstract_mesh()):
+            stack.enter_context(meshes.use_abstract_mesh(meshes.AbstractMesh((), ())))
+        yield

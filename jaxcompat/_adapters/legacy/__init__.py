@@ -1,6 +1,0 @@
-"""Behind `jaxcompat.legacy`: the only code that patches JAX.
-
-`patching` puts everything in place. What it puts there is listed in `table` (generated: names that
-moved or went), `rebuilt` (names written anew), `calls` (keywords), `attributes` and `options`.
-The other modules hold what `rebuilt` points to, and are imported on first use.
-"""

@@ -1,0 +1,1 @@
+"""JAX's classes for types and jaxprs, and questions about one array."""
