@@ -115,6 +115,11 @@ def model_in_pytree(n: int, x: Any) -> Call:
     return lambda: step({"model": model, "x": x})
 
 
+def donating(n: int, x: Any) -> Call:
+    step = jc.jit(Model(n).step, donate_states=True)
+    return lambda: step(x)
+
+
 def tracked(n: int, x: Any) -> Call:
     """The block is entered for each call, which is the dearest way."""
     step = closure(n, x)
@@ -145,6 +150,7 @@ KINDS = {
     "A model inside a pytree": model_in_pytree,
     "Reading a StaticState": static_state,
     "A static argument that holds 100,000 words": static_argument,
+    "With donate_states": donating,
     "Under track_states": tracked,
 }
 

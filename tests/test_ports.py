@@ -40,7 +40,7 @@ except ImportError:
         "user.py": """from jax import lax
 from .shims import NEW
 x = 1 if NEW else 2
-y = hasattr(lax, "tile_p")
+y = 1 if hasattr(lax, "tile_p") else 2
 z = lambda sharding: getattr(sharding, "spec", None)
 """,
         "user_test.py": "import jax._src.core\n",

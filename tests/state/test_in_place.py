@@ -3,6 +3,7 @@
 import collections
 import types
 
+import jax
 import jax.numpy as jnp
 import pytest
 
@@ -86,3 +87,16 @@ def test_so_is_one_that_is_shared_later_or_with_a_plain_attribute():
     with pytest.raises(jc.TraceContextError, match=r"model\.stats"):
         jc.jit(lambda: count(one) or model.stats["n"])()
     assert one.value == {"n": 2}
+
+
+def test_under_a_bare_transform_two_reads_give_one_copy_and_an_edit_to_it_is_refused():
+    state = jc.State({"n": 0}, name="stats")
+
+    def step(x):
+        assert state.value is state.value
+        count(state)
+        return x * state.value["n"]
+
+    with pytest.raises(jc.TraceContextError, match=r"'stats'.*edited in place"):
+        jax.grad(step)(1.0)
+    assert state.value == {"n": 0}

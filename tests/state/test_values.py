@@ -1,6 +1,9 @@
 """Values reach the State that they are meant for, and a failure harms none."""
 
+import collections
 import concurrent.futures
+import dataclasses
+import enum
 import pickle
 
 import jax
@@ -192,3 +195,30 @@ def test_a_worker_thread_cannot_put_a_tracer_into_a_state():
             with pytest.raises(jc.TraceContextError, match=r"'last'.*another thread"):
                 jc.jit(record)(1.0)
     assert last.value == 0
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    scale: object
+
+
+Mode = enum.Enum("Mode", "train test")
+Pair = collections.namedtuple("Pair", "scale rest")
+
+
+@pytest.mark.parametrize("make", [Options, lambda scale: Pair(scale, Mode.train)])
+def test_a_static_record_is_traced_once_for_each_value_of_each_type(make):
+    options, seen = jc.StaticState(make(1)), []
+    f = jc.jit(lambda: seen.append(options.value.scale))
+    for scale in (1, 1.0, 1, True, 1.0):
+        options.value = make(scale)
+        f()
+    assert list(map(type, seen)) == [int, float, bool]
+
+
+def test_equal_static_records_with_other_states_are_told_apart():
+    options = jc.StaticState(None)
+    f = jc.jit(lambda: options.value.scale.value)
+    for scale in (2.0, 3.0):
+        options.value = Options(jc.State(scale))
+        assert f() == scale

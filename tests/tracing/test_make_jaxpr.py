@@ -1,3 +1,5 @@
+import copy
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -5,7 +7,7 @@ import pytest
 
 import jaxcompat as jc
 from jaxcompat import core
-from tests.helpers import Counter, assert_close, counted
+from tests.helpers import Counter, Scale, assert_close, counted
 
 
 @pytest.fixture
@@ -221,3 +223,20 @@ def test_a_state_may_first_be_read_under_a_custom_derivative():
 def test_jaxs_own_checks_accept_the_jaxpr(parts):
     with jax.enable_checks(True):
         assert_close(jc.jit(lambda x: parts[2](x * np.ones(3)))(2.0), {"y": 6.0})
+
+
+def test_jaxpr_call_refuses_an_order_of_states_that_it_cannot_know():
+    states = [jc.State(float(i)) for i in range(3)]
+    stateful = jc.StatefulFunction(lambda x: [states[(x.ndim + i) % 3].value for i in range(3)])
+    stateful.make_jaxpr(jnp.ones(())), stateful.make_jaxpr(jnp.ones(1))
+    with pytest.raises(ValueError, match="order that depends on its arguments"):
+        stateful.jaxpr_call([0.0, 1.0, 2.0], jnp.ones((1, 1)))
+
+
+def test_a_copy_of_a_stateful_function_has_the_copy_of_its_model():
+    model = Scale(2)
+    model.stateful = jc.StatefulFunction(model)
+    model.stateful.make_jaxpr(1.0)
+    twin = copy.deepcopy(model)
+    twin.w.value += 1
+    assert (model.stateful(1.0), twin.stateful(1.0)) == (2, 3)

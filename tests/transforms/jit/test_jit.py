@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import jaxcompat as jc
+from jaxcompat._transforms.jit import executable
 from tests.helpers import Counter, assert_close, compilations, counted, key_bits
 
 
@@ -278,3 +279,11 @@ def test_an_inlined_function_may_return_the_value_that_it_writes():
     model = Counter()
     assert jc.jit(lambda x: jc.jit(model.add, inline=True)(x) * 2)(3.0) == 6
     assert model.total.value == 3
+
+
+def test_a_warm_call_on_more_states_than_are_written_out(monkeypatch):
+    monkeypatch.setattr(executable, "_MOST_WRITTEN_OUT", 1)
+    gain, total = jc.State(jnp.float32(2)), jc.State(jnp.float32(0))
+    step = jc.jit(lambda x: setattr(total, "value", total.value + gain.value * x))
+    step(1.0), step(1.0), step(1.0)
+    assert (gain.value, total.value) == (2, 6)
