@@ -16,15 +16,15 @@ from jaxcompat._errors import (
     UnsupportedFeatureError,
 )
 from jaxcompat._lazy import lazy_names as _lazy_names
-from jaxcompat._state.collect import get_values, set_values, states
-from jaxcompat._state.random_state import RandomState
-from jaxcompat._state.state import State, StaticState
-from jaxcompat._state.tracking import TrackedStates, track_states
 
 if TYPE_CHECKING:
     from jaxcompat import core, ir, legacy, rules, sharding, util
     from jaxcompat._adapters.rules.pure_callback import pure_callback
     from jaxcompat._adapters.traces.runtime import JaxRuntimeError, enable_x64, get_backend
+    from jaxcompat._state.collect import get_values, set_values, states
+    from jaxcompat._state.random_state import RandomState
+    from jaxcompat._state.state import State, StaticState
+    from jaxcompat._state.tracking import TrackedStates, track_states
     from jaxcompat._tracing.pure import pure
     from jaxcompat._tracing.stateful_function import StatefulFunction, Traced, make_jaxpr
     from jaxcompat._transforms.branches import cond, ifelse, switch

@@ -10,6 +10,10 @@ _SUBMODULES = ("core", "ir", "legacy", "rules", "sharding", "util")
 _NAMES = {
     "_adapters.rules.pure_callback": ("pure_callback",),
     "_adapters.traces.runtime": ("JaxRuntimeError", "enable_x64", "get_backend"),
+    "_state.collect": ("get_values", "set_values", "states"),
+    "_state.random_state": ("RandomState",),
+    "_state.state": ("State", "StaticState"),
+    "_state.tracking": ("TrackedStates", "track_states"),
     "_tracing.pure": ("pure",),
     "_tracing.stateful_function": ("StatefulFunction", "Traced", "make_jaxpr"),
     "_transforms.jacobians": ("hessian", "jacfwd", "jacrev"),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from jax.tree_util import treedef_is_leaf
 
-from jaxcompat._adapters.traces.callers import in_batching_rule_of_jaxpr, in_callback
+from jaxcompat._adapters.traces.callers import in_batching_rule_of_jaxpr, in_callback, in_rule
 from jaxcompat._adapters.traces.running_traces import current_trace, is_tracing, staging_trace
 from jaxcompat._adapters.values.avals import aval_or_none
 from jaxcompat._errors import TraceContextError
@@ -169,6 +169,12 @@ def _mind_jax_caches(level: Level, cell: Cell, value: Any) -> None:
             f"{cell.label} is read in a custom_vmap rule, which JAX runs on a function that is "
             "already traced and can take no more inputs. Read the State outside, and pass its "
             "value as an argument of the function that has the rule."
+        )
+    if is_traced and level.pending is not None and in_rule():
+        raise TraceContextError(
+            f"{cell.label} is read in the rule of a third or higher derivative, which JAX runs on "
+            "a function that is already traced. Read the State outside, and pass its value as an "
+            "argument of the function that has the rule."
         )
     cell.in_jax_cache |= not cache_tag.is_on()
     cache_tag.note_read()

@@ -180,3 +180,19 @@ def test_a_custom_vmap_rule_reads_the_present_value_or_names_the_state():
             assert mapped(x) == value
     with pytest.raises(jc.TraceContextError, match=r"'gain'.*custom_vmap"):
         jc.jit(jc.vmap(jc.jit(plain)))(x)
+
+
+def test_a_third_derivative_that_reads_a_state_has_its_value_or_names_it():
+    top = jc.State(5.0, name="top")
+
+    def flat(order):
+        if not order:
+            return lambda x: top.value + 0 * x
+        f, below = jax.custom_jvp(lambda x: 0 * x), flat(order - 1)
+        f.defjvp(lambda xs, ts: (f(*xs), below(*xs) * ts[0]))
+        return lambda x: f(x)
+
+    third = lambda: jc.grad(jc.grad(jc.grad(jc.jit(flat(3)))))
+    assert third()(1.0) == 5
+    with pytest.raises(jc.TraceContextError, match=r"'top'.*third or higher"):
+        jc.jit(third())(1.0)

@@ -61,6 +61,11 @@ def _rule_frames() -> list[FrameType]:
     return [frame for frame in _frames() if frame.f_code.co_name in _RULE_CALLERS]
 
 
+def in_rule() -> bool:
+    """Whether a custom derivative has called the Python that is running."""
+    return bool(_rule_frames())
+
+
 def rule_depth() -> int:
     """How many custom derivatives are running. 0 where each has a current trace of its own."""
     return 0 if LINKED else len(_rule_frames())
