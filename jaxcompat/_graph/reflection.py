@@ -59,5 +59,5 @@ def runs_elsewhere(obj: object) -> bool:
     if obj is threading.Thread:
         return True
     owner = obj if isinstance(obj, type) else type(obj)
-    name = obj.__name__ if isinstance(obj, ModuleType) else owner.__module__
+    name = obj.__name__ if isinstance(obj, ModuleType) else str(owner.__module__)
     return name.startswith(("concurrent.futures", "multiprocessing.pool"))

@@ -15,7 +15,7 @@ import numpy as np
 from jaxcompat._adapters.ir.same_jaxpr import same_array
 from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._graph.children import MISSING
-from jaxcompat._graph.kinds import PLAIN, Placeholder, is_leaf
+from jaxcompat._graph.kinds import PLAIN, Placeholder, is_leaf, package_of
 
 SMALL = 1 << 16
 """Arrays of up to this many bytes are compared by content, and larger ones by identity."""
@@ -179,7 +179,7 @@ def shown(value: Any) -> str:
         return f"{text} {np.asarray(value).tolist()}" if is_short else f"an array {text}"
     if cls in (list, tuple, dict, set, frozenset):
         return f"a {cls.__name__} of {len(value)}"
-    is_named = issubclass(cls, type) or cls.__module__.startswith(("builtins", "jax"))
+    is_named = issubclass(cls, type) or package_of(cls.__module__) in ("builtins", "jax", "jaxlib")
     name = getattr(value, "__name__", None) if is_named else None
     return f"<{name or cls.__name__} at {id(value):#x}>"
 

@@ -65,7 +65,7 @@ def arrays_for_pmap():
 
 @native("0.6.2")
 def positional_sharding():
-    grid = jax.sharding.PositionalSharding(jax.devices()[:4]).reshape(2, 2)
+    grid = jax.sharding.PositionalSharding(jax.devices("cpu")[:4]).reshape(2, 2)
     whole = np.arange(4).reshape(2, 2)
 
     def pieces(sharding):
@@ -244,7 +244,7 @@ def layouts():
 
 @native("0.6.1", first="0.5.3")
 def meshes_of_early_2025():
-    mesh = jax.sharding.Mesh(jax.devices()[:2], "x")
+    mesh = jax.sharding.Mesh(jax.devices("cpu")[:2], "x")
     sharding = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
     assert tuple(sharding.with_spec(["x"]).spec) == ("x",)
     using = jax.sharding.use_mesh(mesh)

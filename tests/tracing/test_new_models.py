@@ -1,6 +1,7 @@
 """`jit`, `eval_shape` and `vmap` may build a model and return it."""
 
 import threading
+import types
 
 import jax
 import jax.numpy as jnp
@@ -127,3 +128,8 @@ def test_the_objects_are_those_that_the_function_made(transform):
     assert [x.tolist() for x in (one.pair[0], one.pair[1][0], one.act(), one.default())] == [
         [2]
     ] * 4
+
+
+def test_each_built_model_has_a_numpy_generator_of_its_own():
+    build = jc.jit(lambda: types.SimpleNamespace(w=jc.State(1.0), rng=np.random.default_rng(0)))
+    assert build().rng.random() == build().rng.random()

@@ -128,7 +128,7 @@ class _Comparison:
             return repr(a) == repr(b) and getattr(a, "dtype", None) == getattr(b, "dtype", None)
         if isinstance(a, tuple) or (by_value and isinstance(a, list)):
             return self.each(a, b, by_value)
-        if type(a).__module__.partition(".")[0] not in _TRUSTED:
+        if str(type(a).__module__).partition(".")[0] not in _TRUSTED:
             return False  # Two of a user's objects may be equal, and each have a log of its own.
         if not by_value and not isinstance(a, (int, str, bytes, jax.Array)):
             return False
