@@ -31,7 +31,7 @@ validation:
 nav:
   - index.md
   - Build a framework: [state.md, transforms.md, migrating.md, performance.md]
-  - Maintain a library: [porting.md, adapters.md, spellings.md, differences.md, check.md]
+  - Maintain a library: [porting.md, adapters.md, spellings.md, differences.md, check.md, testing.md]
   - legacy.md
   - Reference:
       - reference/jaxcompat.md

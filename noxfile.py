@@ -1,6 +1,7 @@
 """Sessions built from jaxcompat_history/releases.py. List them with `nox -l`."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -8,14 +9,17 @@ import nox
 
 sys.path.insert(0, str(Path(__file__).parent))
 
+from jaxcompat_cli.environments import recipes, uv
+from jaxcompat_cli.nox import install
+from jaxcompat_history.releases import COMMON_PYTHON
 from matrix import downstream as downstream_session
 from matrix import gpu as gpus
-from matrix import install, old_libraries, ports
 from matrix import nightly as next_jax
+from matrix import old_libraries, ports
 from matrix import surface as surface_session
-from matrix.releases import NEWEST, OLDEST, RELEASES, ROWS, Release
+from matrix.releases import BOUNDARIES, NEWEST, OLDEST, RELEASES, ROWS
 
-install.expose_pyenv_interpreters()
+os.environ["PATH"] = uv.search_path()
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Each subprocess would compile JAX again.
 
 nox.needs_version = ">=2026.8.10"  # for allow_parallel
@@ -26,20 +30,31 @@ nox.options.sessions = ["lint", "typecheck"] + [
 ]
 
 
-def each(releases: list[Release], *, tag: bool = False):
+EXAMPLES = ["optax", "scikit-learn"]  # They depend on NumPy, so they are dated as JAX is.
+TEST_TOOLS = ["hypothesis", "packaging", "pytest>=8", "tomli", "tqdm"]
+if shutil.which("c++") is None:
+    TEST_TOOLS.append("ziglang")
+
+
+def each(rows: list[str], *, tag: bool = False):
     """Parameters must be strings, or `nox -j` cannot pass them on."""
-    return nox.parametrize(
-        "python,row",
-        [
-            nox.param(r.python, r.row, id=r.row, tags=["boundary"] if tag and r.boundary else [])
-            for r in releases
-        ],
-    )
+    tags = {row: ["boundary"] if tag and row in BOUNDARIES else [] for row in rows}
+    cases = [nox.param(ROWS[row].python, row, id=row, tags=tags[row]) for row in rows]
+    return nox.parametrize("python,row", cases)
+
+
+def install_for_tests(session: nox.Session, row: str, *, gpu: bool = False) -> None:
+    jax = ROWS[row].release.jax
+    if ROWS[row].has_latest_dependencies:
+        session.install("--upgrade", f"jax[cpu]=={jax}", *EXAMPLES, *TEST_TOOLS)
+    else:
+        install(session, jax, *TEST_TOOLS, dated=EXAMPLES, gpu=gpu)
+    session.install("--no-deps", "-e", ".")
 
 
 def run_suite(session: nox.Session, backend: str, row: str) -> None:
     """Arguments after `--` go to pytest. A run of only some tests records nothing."""
-    expected = [f"--jax={ROWS[row].jax}"] if row in ROWS else []
+    expected = [f"--jax={ROWS[row].release.jax}"] if row in ROWS else []
     extra = session.posargs or [f"--record={row}"]
     python = "python" if row in ROWS else sys.executable
     env = {"JAX_PLATFORMS": "cpu"} if backend == "cpu" else {}
@@ -48,21 +63,30 @@ def run_suite(session: nox.Session, backend: str, row: str) -> None:
 
 
 @nox.session(allow_parallel=True)
-@each(list(ROWS.values()), tag=True)
+@each(list(ROWS), tag=True)
 def cpu(session: nox.Session, row: str) -> None:
     """Run the suite on one release."""
-    install.for_tests(session, ROWS[row])
+    install_for_tests(session, row)
     run_suite(session, "cpu", row)
 
 
 @nox.session
-@each(list(RELEASES.values()))
+@each(list(RELEASES))
 def gpu(session: nox.Session, row: str) -> None:
     """Run the suite on one release's CUDA build."""
     if not gpus.is_present():
         session.error("There is no NVIDIA GPU here: `nvidia-smi -L` lists none. Use cpu()")
-    install.for_tests(session, ROWS[row], *gpus.more_arguments(ROWS[row]), extra=gpus.EXTRA)
+    install_for_tests(session, row, gpu=True)
     run_suite(session, "gpu", row)
+
+
+@nox.session(name="one-device", python=COMMON_PYTHON)
+def one_device(session: nox.Session) -> None:
+    """Run the suite with the devices of a one-GPU machine, on the CPU. It is no run on a GPU."""
+    install_for_tests(session, NEWEST.jax)
+    env = {"PYTHONPATH": str(Path("matrix/one_device").resolve()), "JAX_PLATFORMS": ""}
+    session.run("python", "-c", "import jax; assert jax.devices() != jax.devices('cpu')", env=env)
+    session.run("python", "-m", "pytest", "-q", "-p", "no:cacheprovider", *session.posargs, env=env)
 
 
 @nox.session(name="gpu-installed", python=False)
@@ -75,15 +99,15 @@ def gpu_installed(session: nox.Session) -> None:
 def gpu_resolve(session: nox.Session) -> None:
     """Show, without a GPU, that every gpu() session resolves to a set that belongs together."""
     for release in RELEASES.values():
-        if fault := gpus.fault_in(gpus.resolve(session, release)):
-            session.error(f"jax[{gpus.EXTRA}]=={release.jax} will not do: {fault}.")
+        if fault := recipes.cuda_fault(gpus.resolve(session, release)):
+            session.error(f"jax[{recipes.CUDA}]=={release.jax} will not do: {fault}.")
         session.log(f"{release.jax} resolves.")
 
 
-@nox.session(python=NEWEST.python)
+@nox.session(python=COMMON_PYTHON)
 def nightly(session: nox.Session) -> None:
     """Run the suite on JAX's newest pre-release. It records nothing."""
-    next_jax.run(session)
+    next_jax.run(session, TEST_TOOLS)
 
 
 @nox.session(allow_parallel=True)
@@ -94,27 +118,26 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check", ".")
 
 
-@nox.session(python=NEWEST.python, allow_parallel=True)
+@nox.session(python=COMMON_PYTHON, allow_parallel=True)
 def typecheck(session: nox.Session) -> None:
     """Run strict mypy on the package, against the newest JAX."""
-    session.install(*install.dated(NEWEST))
-    session.install("mypy", "packaging", "types-tqdm")
+    install(session, NEWEST.jax, "mypy", "nox", "packaging", "types-tqdm")
     session.run("mypy")
 
 
-@nox.session(python=NEWEST.python, allow_parallel=True)
+@nox.session(python=COMMON_PYTHON, allow_parallel=True)
 def package(session: nox.Session) -> None:
     """Run the tests that need more installed: the wheel, type checkers, diffrax and orbax."""
-    install.for_tests(session, NEWEST)
+    install_for_tests(session, NEWEST.jax)
     session.install("nox", "uv", "mypy", "pyright[nodejs]")
     session.install(f"jax=={NEWEST.jax}", "diffrax", "orbax-checkpoint")
     session.run("python", "-m", "pytest", "-q", "-m", "installs", *session.posargs)
 
 
-@nox.session(python=NEWEST.python)
+@nox.session(python=COMMON_PYTHON)
 def coverage(session: nox.Session) -> None:
     """List the lines that no test runs on the newest JAX, in the suite's own process."""
-    install.for_tests(session, NEWEST)
+    install_for_tests(session, NEWEST.jax)
     session.install("pytest-cov", "pytest-xdist")
     packages = [f"--cov={name}" for name in ("jaxcompat", "jaxcompat_cli", "jaxcompat_history")]
     options = ["-q", "-n", "auto", "--cov-report=term-missing:skip-covered", *session.posargs]
@@ -122,16 +145,15 @@ def coverage(session: nox.Session) -> None:
 
 
 WITH_PEERS = "0.12.1"  # The newest JAX on which they all import.
-MEASURED = list(dict.fromkeys([OLDEST.row, WITH_PEERS, NEWEST.row]))
+MEASURED = list(dict.fromkeys([OLDEST.jax, WITH_PEERS, NEWEST.jax]))
 
 
-@nox.session(python=NEWEST.python)
+@nox.session(python=COMMON_PYTHON)
 @nox.parametrize("row", MEASURED, ids=MEASURED)
 def bench(session: nox.Session, row: str) -> None:
     """Measure jaxcompat beside plain JAX, and on one JAX beside its peers too."""
     peers = ["brainstate", "equinox", "flax"] if row == WITH_PEERS else []
-    session.install(*install.dated(ROWS[row], "matplotlib", "packaging"))
-    session.install("--compile-bytecode", f"jax=={ROWS[row].jax}", *peers)
+    install(session, row, "--compile-bytecode", "packaging", *peers, dated=["matplotlib"])
     session.run("python", "-m", "benchmarks", *session.posargs)
 
 
@@ -141,7 +163,7 @@ def report(session: nox.Session) -> None:
     session.run(sys.executable, "-m", "matrix.report")
 
 
-@nox.session(python=NEWEST.python)
+@nox.session(python=COMMON_PYTHON)
 def discover(session: nox.Session) -> None:
     """Fail if JAX has releases that the matrix lacks."""
     session.install("packaging", "pip>=25.1")
@@ -164,9 +186,9 @@ def downstream(session: nox.Session, suite: str) -> None:
     DOWNSTREAM[suite].run(session)
 
 
-@nox.session(python=NEWEST.python, allow_parallel=True)
+@nox.session(python=COMMON_PYTHON, allow_parallel=True)
 def docs(session: nox.Session) -> None:
     """Build the manual and the API reference into build/site. A warning is an error."""
-    session.install(*install.dated(NEWEST))
+    install(session, NEWEST.jax)
     session.install("-e", ".", "mkdocs<2", "mkdocs-material", "mkdocstrings[python]", "ruff")
     session.run("mkdocs", "build", "--strict")

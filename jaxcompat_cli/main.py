@@ -14,6 +14,7 @@ from typing import NoReturn
 
 from jaxcompat_cli.errors import COULD_NOT_RUN, CommandError
 from jaxcompat_cli.terminal import note, printable
+from jaxcompat_cli.version import own_version
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -56,9 +57,3 @@ def _parser(first_word: str) -> argparse.ArgumentParser:
         subparser.set_defaults(run=module.run, parser=subparser)
         module.add_arguments(subparser)
     return parser
-
-
-def own_version() -> str:
-    """Read as text, because to import `jaxcompat` is to import JAX."""
-    text = (Path(__file__).parents[1] / "jaxcompat" / "__init__.py").read_text(encoding="utf-8")
-    return text.partition('__version__ = "')[2].partition('"')[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from typing import NamedTuple
 
 
@@ -15,6 +16,14 @@ class Release(NamedTuple):
     scipy: str
     ml_dtypes: str
 
+    @property
+    def resolve_date(self) -> str:
+        """The cut-off for resolving its dependencies. Wheels of jaxlib can trail jax by a day."""
+        return str(datetime.date.fromisoformat(self.released) + datetime.timedelta(days=2))
+
+
+COMMON_PYTHON = "3.12"
+"""The one Python that every release has wheels for."""
 
 RELEASES = (
     Release("0.4.25", "2024-02-26", "3.9", "3.12", "1.26", "1.12", "0.3"),

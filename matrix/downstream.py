@@ -9,7 +9,8 @@ import subprocess
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from matrix import install
+from jaxcompat_cli.environments import recipes
+from jaxcompat_history.releases import COMMON_PYTHON
 from matrix.releases import RELEASES
 
 if TYPE_CHECKING:
@@ -37,9 +38,9 @@ class Scratch:
         self.folder = Path(session.create_tmp()).resolve() / "downstream"
         self.env = self.folder / "env"
         shutil.rmtree(self.folder, ignore_errors=True)
-        self.uv("venv", "-p", JAX.python, self.env)
+        self.uv("venv", "-p", COMMON_PYTHON, self.env)
         # The packages that are run need their dependencies here. Their own copies come first.
-        runnable = install.dated(JAX, "kfac-jax==0.0.8", "e3nn-jax==0.21.0")
+        runnable = recipes.dated(JAX, "kfac-jax==0.0.8", "e3nn-jax==0.21.0")
         self.uv("pip", "install", "-p", self.env, *runnable)
         self.uv("pip", "install", "-p", self.env, "--reinstall-package", "jaxcompat", ROOT)
 

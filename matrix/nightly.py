@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
-from matrix import install
 from matrix.releases import NEWEST
 
 if TYPE_CHECKING:
@@ -26,10 +25,11 @@ def arguments(source: str) -> list[str]:
     return ["--prerelease=allow", "--index-strategy=unsafe-best-match", where, source, *newest]
 
 
-def run(session: nox.Session) -> None:
+def run(session: nox.Session, test_tools: list[str]) -> None:
     session.install(f"jax=={NEWEST.jax}", "optax", "scikit-learn")
     session.install(*arguments(os.environ.get("JAX_NIGHTLY_SOURCE", INDEX)))
-    install.test_tools(session)
+    session.install("--no-deps", "-e", ".")
+    session.install(*test_tools)
     session.run("python", "-m", "matrix.nightly")
     # These compare recorded data with the installed JAX, and a pre-release is never recorded.
     unrecorded = "-knot test_against_jax and not can_install_this_jax"

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from matrix import install
-from matrix.releases import RELEASES, Release
+from jaxcompat_cli.environments import recipes
+from jaxcompat_history.releases import COMMON_PYTHON, Release
+from matrix.releases import RELEASES
 
 if TYPE_CHECKING:
     import nox
@@ -43,14 +44,14 @@ def run(session: nox.Session) -> None:
 
 def _recording(session: nox.Session, release: Release) -> Recording:
     """Run the probe in the release's environment, unless nothing has changed since it last ran."""
-    wanted = install.dated(release, *UNDECLARED)
+    wanted = recipes.dated(release, *UNDECLARED)
     code = b"".join(file.read_bytes() for file in sorted(PROBE.parent.glob("surface_*.py")))
-    key = hashlib.sha256(code + repr((wanted, release.python)).encode()).hexdigest()
+    key = hashlib.sha256(code + repr((wanted, COMMON_PYTHON)).encode()).hexdigest()
     cached = session.cache_dir.resolve() / f"surface-{release.jax}-{key[:12]}.json"
     if not cached.exists():
         env = Path(session.create_tmp()).resolve() / "env"
         partial = cached.with_suffix(".partial")
-        session.run("uv", "venv", "-q", "--clear", "-p", release.python, env, external=True)
+        session.run("uv", "venv", "-q", "--clear", "-p", COMMON_PYTHON, env, external=True)
         session.run("uv", "pip", "install", "-q", "-p", env, *wanted, external=True)
         session.run(env / "bin" / "python", "-I", "-B", PROBE, partial, external=True)
         partial.replace(cached)
@@ -62,7 +63,7 @@ def _recording(session: nox.Session, release: Release) -> Recording:
 
 def pack(releases: Sequence[Release], recordings: Sequence[Recording]) -> bytes:
     """Store each fact once for every run of releases that agree on it."""
-    data: dict[str, Any] = {"releases": [[r.jax, r.python, r.resolve_date] for r in releases]}
+    data: dict[str, Any] = {"releases": [[r.jax, COMMON_PYTHON, r.resolve_date] for r in releases]}
     for table in recordings[0]:
         columns = [recording[table] for recording in recordings]
         data[table] = {key: _runs([c.get(key) for c in columns]) for key in set().union(*columns)}

@@ -6,15 +6,10 @@ import pytest
 from packaging.specifiers import SpecifierSet
 
 import jaxcompat as jc
-from jaxcompat_cli.recorded import surface
 from jaxcompat_history.behaviours import CHANGES
 from jaxcompat_history.features import FEATURES
 from jaxcompat_history.releases import RELEASES, numbers
 from matrix import pages
-
-
-def test_the_scanners_data_has_each_release():
-    assert [row.jax for row in surface.RELEASES] == [row.jax for row in RELEASES]
 
 
 def test_a_span_and_its_specifier_admit_the_same_releases():

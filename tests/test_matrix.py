@@ -10,16 +10,15 @@ import jax
 import pytest
 from packaging.version import Version
 
-from jaxcompat_history import releases as history
-from matrix import discover, gpu, nightly, report, results
+from jaxcompat_cli.environments import recipes
+from matrix import discover, nightly, report, results
 from matrix.releases import NEWEST, OLDEST, RELEASES, ROWS
 
 
 def test_releases_are_in_order_and_each_row_has_a_python_that_it_supports():
     assert list(RELEASES) == sorted(RELEASES, key=Version)
-    for row in ROWS.values():
-        (known,) = (x for x in history.RELEASES if x.jax == row.jax)
-        assert Version(known.oldest_python) <= Version(row.python) <= Version(known.newest_python)
+    for release, python, _ in ROWS.values():
+        assert Version(release.oldest_python) <= Version(python) <= Version(release.newest_python)
     assert len(ROWS) > len(RELEASES)
 
 
@@ -29,11 +28,11 @@ def passed(on_backend, elsewhere):
 
 
 def test_a_run_records_itself_and_the_report_shows_only_what_ran(tmp_path):
-    results.record(OLDEST.row, {"passed": passed(1, 2), "skipped": "d"}, 1.0, tmp_path)
-    results.record(NEWEST.row, {"passed": passed(2, 0), "error": "c"}, 1.0, tmp_path)
+    results.record(OLDEST.jax, {"passed": passed(1, 2), "skipped": "d"}, 1.0, tmp_path)
+    results.record(NEWEST.jax, {"passed": passed(2, 0), "error": "c"}, 1.0, tmp_path)
     loaded = results.load(tmp_path).items()
     found = {("cpu", row): {**result, "backend": "cpu"} for (_, row), result in loaded}
-    assert found["cpu", OLDEST.row]["jax"] == jax.__version__
+    assert found["cpu", OLDEST.jax]["jax"] == jax.__version__
     total, page = len(RELEASES), report.page(found)
     assert f"CPU: **1 of {total}** pass, 1 fail, {total - 2} not run. GPU: not run." in page
     assert "| 3 passed, 1 skipped at" in page
@@ -67,7 +66,7 @@ def test_a_gpu_run_on_the_installed_jax_counts_if_anything_ran_there(tmp_path, m
     ],
 )
 def test_a_gpus_packages_must_belong_together(plugin, nvcc, fault):
-    assert fault in str(gpu.fault_in(f"jaxlib==1\n{plugin}\nnvidia-cuda-nvcc-cu12=={nvcc}\n"))
+    assert fault in str(recipes.cuda_fault(f"jaxlib==1\n{plugin}\nnvidia-cuda-nvcc-cu12=={nvcc}\n"))
 
 
 @pytest.mark.installs

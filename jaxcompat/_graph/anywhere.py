@@ -134,6 +134,7 @@ def take_import(survey: Survey, name: str, use: Use, assumed: bool) -> None:
 def use_library(survey: Survey, obj: Any, use: Use, assumed: bool) -> None:
     """A library's code is not followed, but some of it looks into users' objects."""
     if reflection.runs_elsewhere(obj):
+        survey.facts.add(uses.THREADS)
         survey.work.append((survey.assume_all,))
     elif type(obj) is ModuleType and survey.is_new(id(obj), use, assumed):
         for (action, name), then in use.steps.items():

@@ -31,6 +31,7 @@ CATCHES = "catches"  # It may catch an AttributeError.
 COMPARES = "compares"  # It uses `==` or `in` on two values, neither of them a constant.
 IDENTIFIES = "identifies"  # It uses `is` on two such values.
 CACHES = "caches"  # It hands functions to something of JAX's that may not run them again.
+THREADS = "threads"  # It hands work to other threads.
 ADDRESSES = "addresses"  # It calls `id`.
 
 COMPUTED: Any = object()

@@ -16,6 +16,7 @@ from jaxcompat._adapters.traces.running_traces import usable_in_rules
 from jaxcompat._adapters.traces.trace_to_jaxpr import AxisNames, describe
 from jaxcompat._adapters.traces.trace_with_inputs import NewInput, trace_with_new_inputs
 from jaxcompat._errors import JaxCompatError
+from jaxcompat._graph import uses
 from jaxcompat._graph.editing import restore
 from jaxcompat._graph.facts import Facts
 from jaxcompat._graph.guard import Guard
@@ -186,6 +187,8 @@ def _guard(
         result.distrust(f"it {result.edit.text}")
     elif lost:
         result.distrust(f"it finds {lost[0].label} in a way that cannot be checked")
+    elif uses.THREADS in survey.facts and any(x.is_state for x in facts.nodes):
+        result.distrust("it uses other threads, whose reads and writes of States are not traced")
     result.is_reusable &= program.new_models is None
     return facts.referents
 

@@ -37,7 +37,12 @@ class Project:
     """`releases` are those that every path is checked against, and `reasons` say why those."""
 
     def __init__(
-        self, paths: Sequence[Path], specifier: str | None, exclude: Sequence[str] = ()
+        self,
+        paths: Sequence[Path],
+        specifier: str | None,
+        exclude: Sequence[str] = (),
+        *,
+        may_be_empty: bool = False,
     ) -> None:
         if absent := [path for path in paths if not os.path.lexists(path)]:
             raise CommandError(f"No such file or folder: {', '.join(map(str, absent))}")
@@ -50,17 +55,15 @@ class Project:
         self._any_excluded = False
         for path in paths:
             self._add(path, specifier, settings.Exclusion(Path(), exclude))
-        if not (self._files or self.skipped or self._any_excluded):
+        if not (self._files or self.skipped or self._any_excluded or may_be_empty):
             raise CommandError(f"No .py or .ipynb file in {', '.join(map(str, paths))}")
 
     def _add(self, path: Path, specifier: str | None, exclusion: settings.Exclusion) -> None:
         own = settings.around(path)
         if specifier is not None:
             releases, reason = requirements.matching(specifier), f"--jax {specifier}"
-        elif own.jax is not None:
-            releases, reason = requirements.matching(own.jax), f"jax{own.jax} in {own.file}"
         else:
-            releases, reason = requirements.required(path)
+            releases, reason = requirements.declared(path)
         self.releases &= releases
         self.reasons[reason] = None
 

@@ -1,4 +1,4 @@
-"""Print, as JSON, the fewest JAX releases worth testing on."""
+"""Print, as JSON, the JAX releases that are worth testing on."""
 
 from __future__ import annotations
 
@@ -20,8 +20,7 @@ def run(args: argparse.Namespace) -> int:
     if not project.releases:
         reasons = "; ".join(project.reasons)
         raise CommandError(f"No release meets every requirement ({reasons}). Pass --jax.")
-    divisions = {mask for _, uses, _ in project.scan() for mask in cover.divisions(uses)}
-    chosen = surface.among(cover.fewest(divisions, project.releases), surface.RELEASES)
+    chosen = surface.among(cover.Changes(project).worth_testing(project.releases), surface.RELEASES)
     report.name_the_skipped(project)
     print(json.dumps([release._asdict() for release in chosen]))
     return COULD_NOT_RUN if project.skipped else CLEAN

@@ -10,15 +10,15 @@ from collections.abc import Iterator
 from packaging.specifiers import SpecifierSet
 
 from jaxcompat_cli.doctor.packages import Installed
+from jaxcompat_cli.environments import recipes
 from jaxcompat_cli.recorded import surface
 from jaxcompat_history.features import CUDA_13
 from jaxcompat_history.releases import RELEASES, numbers
 
-_DEPENDENCIES = "numpy", "scipy", "ml-dtypes"
 _PLUGIN = re.compile(r"jax-(cuda\d+)-(plugin|pjrt)")
 
 VERSIONS = [numbers(release.jax) for release in surface.RELEASES]
-SHOWN = "jax", "jaxlib", *_DEPENDENCIES
+SHOWN = "jax", "jaxlib", *recipes.DATED
 
 
 def recorded_index(everything: Installed) -> int | None:
@@ -29,8 +29,7 @@ def recorded_index(everything: Installed) -> int | None:
 
 def of_the_day(package: str, jax: tuple[int, ...]) -> tuple[int, ...]:
     """The package's newest minor version when this JAX came out."""
-    release = [row for row in RELEASES if numbers(row.jax) <= jax][-1]
-    return numbers(getattr(release, package.replace("-", "_")))
+    return recipes.of_the_day(package, [x for x in RELEASES if numbers(x.jax) <= jax][-1])
 
 
 def installable(python: tuple[int, int] = sys.version_info[:2]) -> int:
@@ -55,7 +54,7 @@ def problems(everything: Installed, failure: str | None) -> Iterator[str]:
     else:
         yield from _unmet(everything)
     yield from _plugins(everything)
-    for name in filter(everything.__contains__, _DEPENDENCIES):
+    for name in filter(everything.__contains__, recipes.DATED):
         package, then = everything[name], of_the_day(name, jax.release)
         # jaxlib was built for NumPy 1 only, through 0.4.25. Otherwise only a trial shows harm.
         is_unloadable = name == "numpy" and package.release >= (2,) and jaxlib.release < (0, 4, 26)
@@ -71,7 +70,7 @@ def problems(everything: Installed, failure: str | None) -> Iterator[str]:
 
 def _unmet(everything: Installed) -> Iterator[str]:
     jax = everything["jax"]
-    for name in "jaxlib", *_DEPENDENCIES:
+    for name in "jaxlib", *recipes.DATED:
         needed = jax.requirement_on(name)
         if not needed and name == "jaxlib":  # Before 0.4.30, only an extra names the oldest.
             oldest = jax.requirement_on(name, "minimum-jaxlib")
@@ -111,14 +110,20 @@ def install_command(everything: Installed, index: int) -> str:
     version, extra = VERSIONS[index], max(_cuda_extras(everything), default="cpu")
     if extra != "cpu" and not CUDA_13.holds(version):
         extra = "cuda12"
-    wanted = [f"jax[{extra}]=={surface.RELEASES[index].jax}"]
-    for name in _DEPENDENCIES:
-        major, minor = of_the_day(name, version)
-        wanted.append(f"{name}<{major}.{minor + 1}")
-    commands = [["install", *wanted]]
+    release, commands = RELEASES[index], []
     if stale := [name for name in plugins(everything) if extra not in name]:
-        commands.insert(0, ["uninstall", *stale])
-    return " && ".join(shlex.join(_installer(everything, *command)) for command in commands)
+        commands.append(_installer(everything, "uninstall", *stale))
+    if extra == "cpu":
+        wanted = f"jax[cpu]=={release.jax}", *recipes.bounds(release).values()
+        commands.append(_installer(everything, "install", *wanted))
+    else:  # NVIDIA's libraries must be of that day too, and only uv can ask for that.
+        if "pip" in everything:
+            commands.append(_installer(everything, "install", "uv"))
+        uv = [sys.executable, "-m", "uv"] if "pip" in everything else ["uv"]
+        # What is installed already is resolved again, since it may be what does not fit.
+        options = "--python", sys.executable, "--upgrade"
+        commands.append([*uv, "pip", "install", *options, *recipes.dated(release, extra=extra)])
+    return " && ".join(map(shlex.join, commands))
 
 
 def _installer(everything: Installed, verb: str, *names: str) -> list[str]:

@@ -6,6 +6,7 @@ import configparser
 import functools
 import itertools
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,6 +18,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from jaxcompat_cli.errors import CommandError
 from jaxcompat_cli.files import settings
 from jaxcompat_cli.recorded import surface
+from jaxcompat_history.releases import RELEASES, Release
+
+_INLINE = re.compile(r"(?m)^# /// script[ \t]*\n((?:#.*\n)*?)# ///[ \t]*$")
 
 # The machines on which markers are tried. A requirement is what it comes to on any of them.
 _MACHINES = [
@@ -45,6 +49,14 @@ def matching(spec: str) -> int:
     raise CommandError(f"{spec!r} matches none of the recorded JAX releases, {known}.")
 
 
+def one_release(version: str) -> Release:
+    for release in RELEASES:
+        if release.jax == version.removeprefix("=="):
+            return release
+    known = surface.describe(surface.EVERY)
+    raise CommandError(f"{version!r} is not one of the JAX releases from {known}. Name just one.")
+
+
 def _admitted(spec: str) -> int:
     try:
         return surface.admitted(f"=={spec}" if spec[:1].isdigit() else spec)
@@ -54,8 +66,28 @@ def _admitted(spec: str) -> int:
         ) from None
 
 
+def declared(path: Path) -> tuple[int, str]:
+    """As `required`, but `[tool.jaxcompat]` comes first."""
+    own = settings.around(path)
+    return required(path) if own.jax is None else (matching(own.jax), f"jax{own.jax} in {own.file}")
+
+
+def inline_metadata(script: Path) -> dict[str, Any] | None:
+    """The table in a script's `# /// script` block, if it has one."""
+    if script.suffix != ".py" or not os.path.isfile(script):
+        return None
+    try:
+        if (block := _INLINE.search("\n".join(_text(script).splitlines()))) is None:
+            return None
+        return settings.parse(re.sub(r"(?m)^# ?", "", block[1]))
+    except (OSError, ValueError) as error:
+        raise CommandError(f"Cannot read the `# /// script` block of {script}: {error}") from None
+
+
 def required(path: Path) -> tuple[int, str]:
     """The releases that the project around `path` asks for, and where it says so."""
+    if (inline := inline_metadata(path)) and (specs := _of_jax(inline.get("dependencies", []))):
+        return _releases(specs, path)
     for folder in settings.folders_around(path):
         if found := _declared(folder):
             return found
@@ -167,6 +199,11 @@ def _rows(text: str) -> list[str]:
 
 
 def _of_files(folder: Path, names: Iterable[str]) -> list[str]:
+    return _of_jax(rows_in(folder, names))
+
+
+def rows_in(folder: Path, names: Iterable[str]) -> list[str]:
+    """The rows of these requirements files, and of those that they include."""
     files = [(folder / name).resolve() for name in names]
     rows: list[str] = []
     for file in files:  # It grows as `-r` brings in more.
@@ -175,7 +212,7 @@ def _of_files(folder: Path, names: Iterable[str]) -> list[str]:
                 rows.append(row)
             elif (other := (file.parent / include[1]).resolve()) not in files:
                 files.append(other)
-    return _of_jax(rows)
+    return rows
 
 
 def _of_jax(rows: Iterable[str]) -> list[str]:

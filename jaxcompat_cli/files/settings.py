@@ -54,7 +54,11 @@ def folders_around(path: Path) -> Iterator[Path]:
 
 
 def load(file: Path) -> dict[str, Any]:
-    return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    return parse(file.read_text(encoding="utf-8-sig"))
+
+
+def parse(text: str) -> dict[str, Any]:
+    return tomllib.loads(text)
 
 
 def around(path: Path) -> Settings:

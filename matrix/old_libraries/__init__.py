@@ -13,7 +13,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from matrix import install
+from jaxcompat_cli.environments import recipes
+from jaxcompat_history.releases import COMMON_PYTHON
 from matrix.releases import RELEASES
 
 if TYPE_CHECKING:
@@ -44,8 +45,8 @@ class Environment:
         self.session, release = session, RELEASES[jax]
         self.folder = Path(session.create_tmp()).resolve() / "old_libraries"
         shutil.rmtree(self.folder, ignore_errors=True)
-        session.run("uv", "-q", "venv", "-p", release.python, self.folder, external=True)
-        self.install(*install.dated(release, "scikit-learn", *also))
+        session.run("uv", "-q", "venv", "-p", COMMON_PYTHON, self.folder, external=True)
+        self.install(*recipes.dated(release, "scikit-learn", *also))
         self.install("--reinstall-package", "jaxcompat", ROOT)
 
     def install(self, *arguments: str | Path) -> None:

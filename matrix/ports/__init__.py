@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
-from matrix import install, markdown
+from jaxcompat_cli.environments import recipes
+from jaxcompat_history.releases import COMMON_PYTHON
+from matrix import markdown
 from matrix.ports.counting import count
 from matrix.ports.editing import apply
 from matrix.ports.libraries import LIBRARIES, Library
@@ -35,8 +37,8 @@ class Environment:
 
     def __init__(self, session: nox.Session, folder: Path, jax: str) -> None:
         self.session, self.folder, self.jax = session, folder / f"jax-{jax}", jax
-        session.run("uv", "-q", "venv", "-p", RELEASES[jax].python, self.folder, external=True)
-        self.install(*install.dated(RELEASES[jax]))
+        session.run("uv", "-q", "venv", "-p", COMMON_PYTHON, self.folder, external=True)
+        self.install(*recipes.dated(RELEASES[jax]))
         self.install("--reinstall-package", "jaxcompat", ROOT, "pip", "pytest")
 
     def install(self, *arguments: str | Path) -> None:

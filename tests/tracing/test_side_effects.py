@@ -1,5 +1,6 @@
 """A function that leaves a traced value in a model, or that moves its States."""
 
+import concurrent.futures
 import functools
 import types
 
@@ -171,3 +172,20 @@ def test_a_move_in_such_an_argument_is_refused_where_it_would_be_wrong():
     for transform in (jc.jit, jc.vmap):
         with pytest.raises(jc.TraceContextError, match=r"argument mixed.*also holds arrays"):
             transform(lambda mixed: mixed.reverse())([*pair, ONE])
+
+
+def test_a_worker_thread_reads_and_writes_states_at_each_call():
+    gain, calls = jc.State(1.0), jc.State(0)
+
+    def work():
+        calls.value += 1
+        return gain.value
+
+    @jc.jit
+    def scaled(x):
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            return pool.submit(work).result() * x
+
+    assert scaled(1.0) == 1
+    gain.value = 2.0
+    assert (scaled(1.0), calls.value) == (2, 2)

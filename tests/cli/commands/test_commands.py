@@ -1,12 +1,9 @@
 """The output of `check`, `api` and `matrix`."""
 
-import itertools
 import json
-import random
 
 import pytest
 
-from jaxcompat_cli.analysis import cover
 from jaxcompat_cli.recorded.surface import RELEASES
 
 LAST = RELEASES[-1].jax
@@ -95,13 +92,15 @@ def test_api_lookup(cli, name, status, text):
 @pytest.mark.parametrize(
     ("code", "spec", "expected"),
     [
-        ("jax.jit(f)", ">=0.4.25", [LAST]),
+        ("jax.jit(f)", ">=0.4.25", ["0.4.25", LAST]),
+        ("jax.random.normal", ">=0.4.25", ["0.4.25", LAST]),
+        ("jax.make_mesh", ">=0.4.25", ["0.4.25", "0.8.3", LAST]),
         ("jax.tree_map", ">=0.4.25", ["0.4.25", "0.5.3", LAST]),
-        ("jax.tree_map", ">=0.5,<0.7", ["0.5.3", "0.6.2"]),
-        ("jax.core.extend_axis_env, jax.typeof", ">=0.4.25", ["0.4.35", LAST]),
-        ("hasattr(jax, 'typeof')", ">=0.4.25", ["0.5.2", LAST]),
-        ("jax.jit(f, abstracted_axes=a)", ">=0.4.25", ["0.8.1", LAST]),
-        ("a if jax.__version_info__ < (0, 7) else b", ">=0.4.25", ["0.6.2", LAST]),
+        ("jax.tree_map", ">=0.5,<0.7", ["0.5.0", "0.6.2"]),
+        ("jax.core.extend_axis_env, jax.typeof", ">=0.4.25", ["0.4.25", "0.5.2", LAST]),
+        ("hasattr(jax, 'typeof')", ">=0.4.25", ["0.4.25", LAST]),
+        ("jax.jit(f, abstracted_axes=a)", ">=0.4.25", ["0.4.25", LAST]),
+        ("a if jax.__version_info__ < (0, 7) else b", ">=0.4.25", ["0.4.25", LAST]),
     ],
 )
 def test_matrix(write, cli, code, spec, expected):
@@ -111,16 +110,15 @@ def test_matrix(write, cli, code, spec, expected):
     assert json.loads(result.out) == [rows[version] for version in expected]
 
 
-def test_matrix_is_as_small_as_a_search_can_find():
-    generator = random.Random(0)
-    for _ in range(50):
-        sets = [(1 << generator.randrange(8)) - 1 << generator.randrange(8) for _ in range(3)]
-        runs = [
-            sum(1 << index for index in run)
-            for members in sets
-            for _, run in itertools.groupby(range(8), lambda index, m=members: m >> index & 1)
-        ]
-        covers = [choice for choice in range(256) if all(choice & run for run in runs)]
-        chosen = cover.fewest(sets, 255)
-        assert chosen in covers
-        assert chosen.bit_count() == min(map(int.bit_count, covers))
+def test_matrix_counts_the_boundaries_inside_our_adapters_and_changes_of_behaviour(write, cli):
+    def chosen(code):
+        return [row["jax"] for row in json.loads(cli("matrix", str(write(code))).out)]
+
+    assert chosen("import jaxcompat") == ["0.4.25", LAST]
+    assert {"0.7.1", "0.7.2"} <= {*chosen("from jaxcompat import ir; ir.literal_value")}
+    assert chosen("import jax; jax.random.key(0); jax.make_mesh") == [
+        "0.4.25",
+        "0.4.38",
+        "0.8.3",
+        LAST,
+    ]

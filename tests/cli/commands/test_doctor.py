@@ -104,8 +104,16 @@ def test_a_jax_that_kills_python_is_reported_with_a_cure(install, install_jax, c
     assert status == 1
     assert "scipy 1.99.0 may be too new for jax 0.11.1" in out
     assert "it crashes Python" in out
-    pins = ["jax[cuda12]==0.11.1", "numpy<2.6", "scipy<1.19", "ml-dtypes<0.7"]
-    assert shlex.split(out.splitlines()[-1])[-4:] == pins
+    pins = ["--exclude-newer=2026-08-19", "jax[cuda12]==0.11.1"]
+    assert shlex.split(out.splitlines()[-1])[-2:] == pins
+
+
+def test_the_command_that_mends_an_environment_asks_for_what_belongs_together(install):
+    index = [row.jax for row in surface.RELEASES].index("0.4.35")
+    command = lambda: shlex.split(environment.install_command(packages.installed(), index))
+    assert command()[-4:] == ["jax[cpu]==0.4.35", "numpy<2.2", "scipy<1.15", "ml-dtypes<0.6"]
+    install("jax-cuda12-pjrt", "0.4.35")
+    assert "jax-cuda12-plugin==0.4.34" in command()
 
 
 def test_dependencies_and_requirements_narrow_the_releases(

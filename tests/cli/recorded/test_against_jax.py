@@ -6,6 +6,7 @@ import pytest
 import jaxcompat
 from jaxcompat_cli.recorded import surface
 from jaxcompat_history.features import FIELDS
+from jaxcompat_history.releases import COMMON_PYTHON
 from matrix.releases import RELEASES
 
 MODULES = ["jax", "jax.core", "jax.extend.core", "jax.lax", "jax.numpy", "jax.random"]
@@ -111,4 +112,6 @@ def test_declared_features_are_what_the_probes_find(index):
 
 def test_data_covers_the_matrix():
     """If this fails, run `nox -s surface`."""
-    assert list(surface.RELEASES) == [(r.jax, r.python, r.resolve_date) for r in RELEASES.values()]
+    assert list(surface.RELEASES) == [
+        (r.jax, COMMON_PYTHON, r.resolve_date) for r in RELEASES.values()
+    ]

@@ -1,0 +1,1 @@
+"""Behind `jaxcompat test`: run a command on several releases, and say what came of it."""
