@@ -70,15 +70,17 @@ def run(args: argparse.Namespace) -> int:
         needs.rows.append("pytest")
     releases, declared = _range(start, args.jax)
     runner = Runner(needs, command, gpu=args.gpu, jobs=args.jobs, timeout=args.timeout)
-    result = summary.Summary([], declared, _arguments_of_a_row(args), was_bisected=args.bisect)
+    candidates = [release.jax for release in surface.among(releases, RELEASES)]
+    result = summary.Summary([], declared, _arguments_of_a_row(args), candidates, args.bisect)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if args.bisect:
             result = result._replace(change=_bisected(runner, releases, start))
         else:
             chosen = releases if args.all else cover.Changes.under(start).worth_testing(releases)
-            note(f"Testing on JAX {surface.describe(chosen)}.")
-            runner.run(surface.among(chosen, RELEASES))
+            wanted = surface.among(chosen, RELEASES)
+            note(f"Testing on JAX {', '.join(release.jax for release in wanted)}.")
+            runner.run(wanted)
     except (KeyboardInterrupt, CommandError) as error:
         result = result._replace(stopped=str(error) or "It was interrupted.")
         for line in f"jaxcompat: {result.stopped}".splitlines():

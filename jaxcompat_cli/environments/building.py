@@ -6,6 +6,7 @@ The project's own code changes all the time, so it is built apart, and is put on
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import re
@@ -23,6 +24,7 @@ from jaxcompat_cli.environments import cache, projects, recipes, uv
 from jaxcompat_cli.environments.processes import Processes
 from jaxcompat_cli.environments.projects import Needs, name_in
 from jaxcompat_cli.errors import CommandError
+from jaxcompat_cli.files import discovery
 from jaxcompat_cli.version import own_version
 from jaxcompat_history.releases import Release
 
@@ -157,15 +159,14 @@ class Builder:
     def _built(self, project: Path, python: str) -> Path:
         """It is built from a copy, since building leaves files behind."""
         files = list(_source_files(project))
-        versions = [(file, (about := file.lstat()).st_mtime_ns, about.st_size) for file in files]
+        versions = [(file, (about := file.stat()).st_mtime_ns, about.st_size) for file in files]
 
         def make(folder: Path) -> None:
             copy = folder.with_name(project.name)
             for file in files:
                 (twin := copy / file.relative_to(project)).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(file, twin, follow_symlinks=file.exists())
-            if (project / ".git").exists():  # Its version may come from a tag.
-                (copy / ".git").symlink_to(project / ".git")
+                twin.symlink_to(file.resolve()) if file.is_dir() else shutil.copy2(file, twin)
+            _lend_repository(project, copy)
             try:
                 self._must("pip", "install", "--no-deps", "-p", python, "--target", folder, copy)
             except NotInstalled as error:
@@ -198,13 +199,29 @@ def _check_extras(package: metadata.Distribution, extras: list[str]) -> None:
 
 
 def _source_files(project: Path) -> Iterator[Path]:
+    """Its files and its links to folders, but not what git ignores or an earlier build left."""
+    left_out = {project / "build", project / ".git", *project.glob("*.egg-info")}
+    with contextlib.suppress(OSError):  # Without git, nothing is ignored.
+        left_out.update(discovery.ignored_by_git(project))
     for parent, folders, names in os.walk(project):
         here = Path(parent)
-        folders[:] = sorted(name for name in folders if not _is_made(here / name))
-        links = [name for name in folders if (here / name).is_symlink()]
-        folders[:] = [name for name in folders if name not in links]
-        files = (here / name for name in sorted(names) if name != ".git")
-        yield from (file for file in files if file.is_file())
+        folders[:] = sorted(
+            x for x in folders if here / x not in left_out and not _is_made(here / x)
+        )
+        yield from (here / name for name in folders if (here / name).is_symlink())
+        files = (here / name for name in sorted(names))
+        yield from (file for file in files if file.is_file() and file not in left_out)
+
+
+def _lend_repository(project: Path, copy: Path) -> None:
+    """A build may take its version from a tag. It gets a copy of the index, which git rewrites."""
+    if (project / ".git").is_file():
+        shutil.copy(project / ".git", copy)
+    elif (project / ".git").is_dir():
+        (copy / ".git").mkdir()
+        for part in (project / ".git").iterdir():
+            twin = copy / ".git" / part.name
+            shutil.copy(part, twin) if part.is_file() else twin.symlink_to(part)
 
 
 def _is_made(folder: Path) -> bool:

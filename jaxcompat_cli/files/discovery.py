@@ -38,7 +38,7 @@ def discover(
         here = Path(parent)
         if here == path or ".git" in folders or ".git" in files:
             try:
-                ignored.update(_ignored_by_git(here))
+                ignored.update(ignored_by_git(here))
             except OSError as error:
                 doubt(here, f"git could not say whether it ignores the file: {error}")
         folders[:] = sorted(
@@ -60,7 +60,7 @@ def _passed_over(folder: Path) -> bool:
     return folder.name in _SOURCE_ONLY_IF_A_PACKAGE and not has("__init__.py")
 
 
-def _ignored_by_git(folder: Path) -> list[Path]:
+def ignored_by_git(folder: Path) -> list[Path]:
     """Nothing outside a repository, and nothing if the folder is itself ignored."""
     markers = (above / ".git" for above in (folder.resolve(), *folder.resolve().parents))
     if not any(os.path.isfile(git) or os.path.isfile(git / "HEAD") for git in markers):

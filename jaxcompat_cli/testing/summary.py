@@ -27,6 +27,7 @@ class Summary(NamedTuple):
     rows: list[Row]
     declared: str  # The project's own range, and where it says so.
     arguments: Sequence[str]  # Those that a row is run again with, beside `--jax`.
+    candidates: Sequence[str]  # The releases in the range that was asked for.
     was_bisected: bool = False
     change: Change | None = None
     stopped: str | None = None  # Why the run ended early, if it did.
@@ -47,22 +48,24 @@ class Summary(NamedTuple):
         """The longest unbroken run of releases that passed, and of equal ones the newest."""
         groups = itertools.groupby(self.rows, lambda row: row.status == "passed")
         runs = [list(group) for has_passed, group in groups if has_passed]
-        return max(reversed(runs), key=_width, default=[])
+        return max(reversed(runs), key=lambda rows: len(_spanned(rows)), default=[])
 
     @property
     def requirement(self) -> str | None:
         if not (rows := self.passing):
             return None
         first, last = rows[0].jax, rows[-1].jax
-        if last == RELEASES[-1].jax:
-            return f"jax>={first}"
-        return f"jax=={first}" if first == last else f"jax>={first},<={last}"
+        if first == last != RELEASES[-1].jax:
+            return f"jax=={first}"
+        bounds = [f">={first}"] if last == RELEASES[-1].jax else [f">={first}", f"<={last}"]
+        left_out = [f"!={jax}" for jax in _spanned(rows) if jax not in self.candidates]
+        return "jax" + ",".join(bounds + left_out)
 
 
-def _width(rows: list[Row]) -> int:
-    """How many releases there are from the first of these to the last."""
+def _spanned(rows: list[Row]) -> list[str]:
+    """The releases from the first of these to the last."""
     first, last = numbers(rows[0].jax), numbers(rows[-1].jax)
-    return sum(first <= numbers(release.jax) <= last for release in RELEASES)
+    return [release.jax for release in RELEASES if first <= numbers(release.jax) <= last]
 
 
 def _range(rows: list[Row], fails: list[bool]) -> str:
@@ -120,7 +123,7 @@ def _sections(summary: Summary) -> Iterator[tuple[str, list[str]]]:
         yield "The oldest and the newest that install are alike, so there is nothing to bisect.", []
     yield "Declared:", [summary.declared]
     if rows := summary.passing:
-        run, width = len(rows), _width(rows)
+        run, width = len(rows), len({*_spanned(rows)} & {*summary.candidates})
         how = counted(width, "release") if run == width else f"{run} of its {width} releases"
         yield f"The range that passed, with {how} run:", [json.dumps(summary.requirement)]
     else:

@@ -81,6 +81,11 @@ def test_json_has_a_row_for_each_release_that_was_tried(write, cli):
     assert last["rerun"].startswith(f"jaxcompat test --jax {RELEASES[-1].jax} -- ")
 
 
+def test_the_range_that_passed_leaves_out_what_was_left_out(cli):
+    out = cli("test", "--jax=>=0.6,<=0.6.2,!=0.6.1", *fails_from(9)).out
+    assert '"jax>=0.6.0,<=0.6.2,!=0.6.1"' in out
+
+
 @pytest.mark.parametrize(("jax", "status"), [("0.5.0", 0), ("0.5.1", 2), (">=0.5,<=0.5.1", 2)])
 def test_only_a_run_in_which_all_passed_exits_with_zero(cli, jax, status):
     assert cli("test", "--jax", jax, *fails_from(9)).status == status
