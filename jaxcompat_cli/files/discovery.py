@@ -60,10 +60,13 @@ def _passed_over(folder: Path) -> bool:
     return folder.name in _SOURCE_ONLY_IF_A_PACKAGE and not has("__init__.py")
 
 
+def _is_a_repository(folder: Path) -> bool:
+    return os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git" / "HEAD")
+
+
 def ignored_by_git(folder: Path) -> list[Path]:
     """Nothing outside a repository, and nothing if the folder is itself ignored."""
-    markers = (above / ".git" for above in (folder.resolve(), *folder.resolve().parents))
-    if not any(os.path.isfile(git) or os.path.isfile(git / "HEAD") for git in markers):
+    if not any(map(_is_a_repository, (folder.resolve(), *folder.resolve().parents))):
         return []
     # A hook's variables would point git at another folder, and `fsmonitor` names a program to run.
     env = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_INDEX_FILE")}
@@ -72,8 +75,7 @@ def ignored_by_git(folder: Path) -> list[Path]:
         command = ["git", "-c", "core.fsmonitor=false", *arguments]
         return subprocess.run(command, cwd=folder, env=env, capture_output=True)
 
-    is_top = os.path.lexists(folder / ".git")
-    if not is_top and git("check-ignore", "-q", ".").returncode == 0:
+    if not _is_a_repository(folder) and git("check-ignore", "-q", ".").returncode == 0:
         return []
     done = git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     if done.returncode:

@@ -8,7 +8,9 @@ import jaxcompat as jc
 from jaxcompat.sharding import P, make_mesh
 from tests.helpers import OURS
 
-pytestmark = pytest.mark.skipif(not hasattr(jax.stages, "Traced"), reason="It needs `.trace`.")
+pytestmark = pytest.mark.skipif(
+    jax.__version_info__ < (0, 4, 30), reason="JAX cannot lower for another platform."
+)
 
 
 def sharded(f):

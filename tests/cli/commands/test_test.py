@@ -55,6 +55,7 @@ def test_each_failing_test_is_shown_once_with_its_range(write, cli):
         def test_late(text): assert {RELEASE} < (0, 5, 3)
     """
     write(tests, "test_p.py")
+    write("", "pytest.ini")  # Test ids begin here, whatever project this folder is in.
     status, out, err = cli(
         "test", "--all", "-j2", "--format=markdown", "--", PYTHON, "-Bm", "pytest"
     )
@@ -64,7 +65,7 @@ def test_each_failing_test_is_shown_once_with_its_range(write, cli):
     assert "| 0.5.1 |  | not installed |" in out
     assert "library needs jax!=0.5.1\n\\x3a:error::\\x1b[2J" in out
     assert '"jax==0.5.2"' in out
-    assert sorted(os.listdir()) == [".git", "pyproject.toml", "test_p.py"]
+    assert sorted(os.listdir()) == [".git", "pyproject.toml", "pytest.ini", "test_p.py"]
 
 
 def test_json_has_a_row_for_each_release_that_was_tried(write, cli):
