@@ -31,7 +31,7 @@ nox.options.sessions = ["lint", "typecheck"] + [
 
 
 EXAMPLES = ["optax", "scikit-learn"]  # They depend on NumPy, so they are dated as JAX is.
-TEST_TOOLS = ["hypothesis", "packaging", "pytest>=8", "tomli", "tqdm"]
+TEST_TOOLS = ["hypothesis", "packaging", "poetry-core", "pytest>=8", "tomli", "tqdm", "wcmatch"]
 if shutil.which("c++") is None:
     TEST_TOOLS.append("ziglang")
 
@@ -121,7 +121,7 @@ def lint(session: nox.Session) -> None:
 @nox.session(python=COMMON_PYTHON, allow_parallel=True)
 def typecheck(session: nox.Session) -> None:
     """Run strict mypy on the package, against the newest JAX."""
-    install(session, NEWEST.jax, "mypy", "nox", "packaging", "types-tqdm")
+    install(session, NEWEST.jax, "mypy", "nox", "packaging", "poetry-core", "types-tqdm", "wcmatch")
     session.run("mypy")
 
 

@@ -1,6 +1,6 @@
 """Helpers for sequences, trees, wrappers and tracebacks."""
 
-from jaxcompat._adapters.util.pytrees import flatten_axes, register_dataclass
+from jaxcompat._adapters.util.pytrees import flatten_axes, is_tree_node, register_dataclass
 from jaxcompat._adapters.util.sequences import safe_map, safe_zip, split_list, unzip2
 from jaxcompat._adapters.util.tracebacks import api_boundary, filter_traceback, register_exclusion
 from jaxcompat._adapters.util.trees import (
@@ -16,6 +16,7 @@ __all__ = [
     "filter_traceback",
     "flatten_axes",
     "flatten_with_path",
+    "is_tree_node",
     "leaves_with_path",
     "map_with_path",
     "register_dataclass",

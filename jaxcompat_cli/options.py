@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 from pathlib import Path
 
 from jaxcompat_cli.analysis.project import Project
@@ -29,7 +30,7 @@ def add_project(parser: argparse.ArgumentParser) -> None:
         "--exclude",
         metavar="PATTERN",
         action="extend",
-        type=lambda text: list(filter(None, text.split(","))),
+        type=lambda text: re.findall(r"(?:\{[^}]*\}|[^,])+", text),
         default=[],
         help="files and folders to pass over, such as 'vendor,*_pb2.py'",
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import re
 from typing import NamedTuple
 
 
@@ -73,6 +74,27 @@ RELEASES = (
 def numbers(version: str) -> tuple[int, ...]:
     """`"0.4.25"` as `(0, 4, 25)`, which compares as versions do."""
     return tuple(map(int, version.split(".")))
+
+
+def release_to_imitate(version: object, installed: tuple[int, ...]) -> tuple[int, ...]:
+    """The numbers of a release that the installed one can pass for. Raises ValueError for others.
+
+    It may be older than the recorded ones, and then has what they lack.
+    """
+    is_version = isinstance(version, str) and re.fullmatch(r"[0-9]+(\.[0-9]+){2,3}", version)
+    if not is_version:
+        raise ValueError(f"{version!r} is not a JAX release. Write one like '0.4.25'.")
+    release = numbers(str(version))
+    if release > installed:
+        raise ValueError(
+            f"JAX {version} is later than the installed one, which cannot behave as it does. "
+            f"Install it, or use `jaxcompat run --jax {version}`."
+        )
+    known = [numbers(row.jax) for row in RELEASES]
+    if known[0] < release < known[-1] and release not in known:
+        nearest = [row.jax for row in RELEASES if numbers(row.jax) < release][-1]
+        raise ValueError(f"There is no JAX {version}. The release before it is {nearest}.")
+    return release
 
 
 class Span(NamedTuple):

@@ -97,6 +97,13 @@ SUCCESSORS = {
     **{f"jax.experimental.array_api.{name}": f"jax.numpy.{name}" for name in _ARRAY_API.split()},
 }
 
+# Private names that JAX deleted, and that published libraries use. `legacy` rebuilds them.
+PRIVATE = {
+    "jax._src.core.CallPrimitive",  # oryx
+    "jax._src.tree_util._registry",  # flax
+    "jax._src.tree_util._replace_nones",  # oryx
+}
+
 
 def replacement(path: str) -> Replacement | None:
     """What is inside a module that moved has moved with it."""

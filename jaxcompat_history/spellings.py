@@ -360,6 +360,12 @@ _UTIL = (
         "jax.tree_util.register_dataclass",
         note="Takes no `drop_fields`.",
     ),
+    _same("util.is_tree_node", "jax.tree_util.is_tree_node"),
+    _differs(
+        "util.is_tree_node",
+        "jax._src.tree_util._registry",
+        note="`cls in _registry` is `is_tree_node(cls)`, which also holds for a named tuple.",
+    ),
     _same("util.tree_map", "jax.tree_map"),
     _differs(
         "util.register_exclusion",

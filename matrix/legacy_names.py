@@ -14,6 +14,7 @@ from collections.abc import Iterator
 
 from jaxcompat_cli.recorded import surface
 from jaxcompat_history.removed import FILE
+from jaxcompat_history.replacements import PRIVATE
 from jaxcompat_history.spellings import SPELLINGS
 
 VERSIONS = [release.jax for release in surface.RELEASES]
@@ -141,7 +142,7 @@ def _is_unloaded(path: str, index: int) -> bool:
 
 
 def _line(path: str) -> str | None:
-    """`name last since:home ...`, or None for a path that needs no line."""
+    """`name first last since:home ...`, or None for a path that needs no line."""
     entries, word = _entries(path), path.rpartition(".")[2]
     last, home, steps = None, None, []
     for index, entry in enumerate(entries):
@@ -159,9 +160,11 @@ def _line(path: str) -> str | None:
             target = home if home and _takes_the_old_calls(path, last, home, index) else NOWHERE
         if not steps or steps[-1][1] != target:
             steps.append((VERSIONS[index], target))
-    if not steps or last is None or _NEVER_OFFERED.fullmatch(word):
+    if not steps or last is None or (_NEVER_OFFERED.fullmatch(word) and path not in PRIVATE):
         return None
-    return " ".join([word, VERSIONS[last], *(f"{since}:{target}" for since, target in steps)])
+    first = next(index for index, entry in enumerate(entries) if entry)
+    moves = (f"{since}:{target}" for since, target in steps)
+    return " ".join([word, VERSIONS[first], VERSIONS[last], *moves])
 
 
 def _was_offered(path: str) -> bool:
@@ -183,9 +186,9 @@ def _sections() -> Iterator[str]:
         is_ever_missing = not all(_entries(path)) or _is_module(path)
         if "." not in path or _LEFT_OUT.search(path) or not is_ever_missing:
             continue
-        line = _line(path) if _was_offered(path) else None
-        # Of the private names, only those that moved: the rest were never promised.
-        if line and ("._" not in path or re.search(r":jax", line)):
+        line = _line(path) if _was_offered(path) or path in PRIVATE else None
+        # Of the private names, only those that moved, or that libraries are known to use.
+        if line and ("._" not in path or path in PRIVATE or re.search(r":jax", line)):
             lines[path.rpartition(".")[0]].append(line)
     for module in list(lines):  # A module that has gone cannot be imported without its package.
         while not _entries(module := module.rpartition(".")[0] or "jax")[-1]:
@@ -193,16 +196,17 @@ def _sections() -> Iterator[str]:
     for module, found in sorted(lines.items()):
         flags = surface.column("modules", module)
         present = [index for index, found in enumerate(flags) if found is not None]
-        yield "\n".join([f"[{module} {VERSIONS[present[-1]]}", *found])
+        yield "\n".join([f"[{module} {VERSIONS[present[0]]} {VERSIONS[present[-1]]}", *found])
 
 
 def _options() -> Iterator[str]:
-    yield f"[options {VERSIONS[-1]}"
+    yield f"[options {VERSIONS[0]} {VERSIONS[-1]}"
     for path in sorted(surface.paths("attributes")):
         flags = surface.column("attributes", path)
         if path.startswith("jax.config.") and flags[-1] is None:
-            last = max(index for index, found in enumerate(flags) if found is not None)
-            yield f"{path.rpartition('.')[2]} {VERSIONS[last]} {VERSIONS[last + 1]}:{NOWHERE}"
+            had = [index for index, found in enumerate(flags) if found is not None]
+            span = f"{VERSIONS[had[0]]} {VERSIONS[had[-1]]}"
+            yield f"{path.rpartition('.')[2]} {span} {VERSIONS[had[-1] + 1]}:{NOWHERE}"
 
 
 def text() -> str:

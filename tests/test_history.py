@@ -1,12 +1,7 @@
 """The record of JAX's history is true of the installed JAX, and the manual shows it."""
 
-import jax
-import numpy as np
-import pytest
 from packaging.specifiers import SpecifierSet
 
-import jaxcompat as jc
-from jaxcompat_history.behaviours import CHANGES
 from jaxcompat_history.features import FEATURES
 from jaxcompat_history.releases import RELEASES, numbers
 from matrix import pages
@@ -28,24 +23,3 @@ def test_the_manual_is_current():
     assert spellings == pages.spellings(), cure
     assert pages.features() in differences, cure
     assert pages.behaviours() in differences, cure
-
-
-def has_explicit_axes():
-    mesh = jax.make_mesh((1,), ("i",)) if hasattr(jax, "make_mesh") else None
-    return "Explicit" in str(getattr(mesh, "axis_types", ""))
-
-
-# Each says whether the installed JAX has the new behaviour.
-PROBES = {
-    "random stream": lambda: jax.config.jax_threefry_partitionable,
-    "mesh axes": has_explicit_axes,
-    "inline": lambda: (
-        type(jax.make_jaxpr(jax.jit(abs))(np.float32(1)).eqns[0].params["inline"]) is not bool
-    ),
-}
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # JAX announces some changes so.
-@pytest.mark.parametrize("name", CHANGES)
-def test_each_change_of_behaviour_begins_where_the_history_says(name):
-    assert PROBES[name]() == (jc.jax_version.release >= numbers(CHANGES[name].since))

@@ -17,6 +17,8 @@ from jaxcompat_history.spellings import rows
 
 # Every path that a probe has settled on, for `jaxcompat info` and the rehearsal of a future JAX.
 FOUND: dict[str, Any] = {}
+# JAX's own object at each path where `legacy` has put one with an older meaning.
+REPLACED: dict[str, Any] = {}
 
 
 def _cost(path: str) -> int:
@@ -45,7 +47,7 @@ def find(*paths: str) -> Any:
         # Deprecated names are served by the module's __getattr__, which warns once per process.
         # Reading __dict__ passes them over, and leaves that one warning to the user.
         if name in vars(module):
-            return FOUND.setdefault(path, vars(module)[name])
+            return FOUND.setdefault(path, REPLACED.get(path, vars(module)[name]))
     return None
 
 

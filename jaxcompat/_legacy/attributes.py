@@ -11,8 +11,8 @@ import jax
 
 from jaxcompat._adapters.probe import find
 from jaxcompat._adapters.values.types import ShapedArray
-from jaxcompat._legacy import callers
-from jaxcompat._legacy.table import is_after
+from jaxcompat._legacy import callers, pmap
+from jaxcompat._legacy.table import is_lost
 
 
 class _Attribute:
@@ -57,8 +57,8 @@ def _join(aval: ShapedArray) -> Any:
 
 
 def _only_buffer(array: Any) -> Any:
-    (shard,) = array.addressable_shards
-    return shard.data
+    (buffer,) = pmap.buffers(array)
+    return buffer
 
 
 _ARRAY, _CORE = "jax._src.array.ArrayImpl", "jax._src.core"
@@ -67,7 +67,7 @@ _ZERO = "jax._src.ad_util.Zero"
 # The class, the attribute, the last release that had it, and how to compute it.
 _ATTRIBUTES: list[tuple[str, str, str, Callable[[Any], Any]]] = [
     (_ARRAY, "device_buffer", "0.4.26", _only_buffer),
-    (_ARRAY, "device_buffers", "0.4.26", lambda x: [s.data for s in x.addressable_shards]),
+    (_ARRAY, "device_buffers", "0.4.26", pmap.buffers),
     ("jax.ShapeDtypeStruct", "named_shape", "0.4.33", lambda _: {}),
     (_ARRAY, "layout", "0.6.2", lambda x: x.format),
     ("jax.ShapeDtypeStruct", "layout", "0.6.2", lambda x: x.format),
@@ -102,17 +102,17 @@ def is_restored_on_arrays(name: str) -> bool:
 def restore() -> None:
     """Put the attributes on their classes."""
     for owner, name, last, get in _ATTRIBUTES:
-        cls = is_after(last) and find(owner)
+        cls = is_lost(last) and find(owner)
         # JAX keeps the names for an array's buffers, as properties that only raise.
         if cls and (name not in dir(cls) or name.startswith("device_buffer")):
             setattr(cls, name, _Attribute(f"{cls.__name__}.{name}", get, owner == _ZERO))
-    if is_after("0.4.26"):
+    if is_lost("0.4.26"):
         _restore_device_method()
     if (var := find(f"{_CORE}.Var")) and "__lt__" not in vars(var):
         var.__lt__ = _is_earlier
-    if is_after("0.9.1") and (primitive := find(f"{_CORE}.Primitive")):
+    if is_lost("0.9.1") and (primitive := find(f"{_CORE}.Primitive")):
         _restore_bind_params(primitive)
-    if is_after("0.9.1") and (call_primitive := find(f"{_CORE}.CallPrimitive")):
+    if is_lost("0.9.1") and (call_primitive := find(f"{_CORE}.CallPrimitive")):
         _restore_function_operand(call_primitive)
     if (tracer := find(f"{_CORE}.Tracer")) and not issubclass(tracer, jax.Array):
         _restore_unions_with_array(tracer)

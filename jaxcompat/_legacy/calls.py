@@ -16,7 +16,7 @@ from jaxcompat._adapters.values import types
 from jaxcompat._legacy import callers, trees
 from jaxcompat._legacy.caches import with_any_bodies
 from jaxcompat._legacy.stand_ins import refusal
-from jaxcompat._legacy.table import is_after
+from jaxcompat._legacy.table import is_lost
 
 Function = Callable[..., Any]
 # Puts an old keyword's value into today's `args` and `kwargs`. False if it has no place there.
@@ -106,13 +106,31 @@ def _var(native: Function) -> Function:
     return init
 
 
+def _by_keyword_after(count: int, *names: str | None) -> Callable[[Function], Function]:
+    """These came by position after the first `count`. None is for one that never mattered."""
+
+    def wrap(native: Function) -> Function:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if len(args) > count + len(names):
+                return native(*args, **kwargs)  # for its error
+            if len(args) > count:
+                callers.note(f"{native.__name__}(more arguments by position)")
+            named = {name: x for name, x in zip(names, args[count:], strict=False) if name}
+            return native(*args[:count], **named, **kwargs)
+
+        vars(call)["_old_keywords"] = {MORE_POSITIONS}
+        return call
+
+    return wrap
+
+
 def _each(paths: str, last: str, **keywords: Rule) -> dict[str, Change]:
     return {f"jax.{path}": Change(last, keywords) for path in paths.split()}
 
 
 _QUANTILES = "numpy.quantile numpy.nanquantile numpy.percentile numpy.nanpercentile"
 _GENNORM = "scipy.stats.gennorm.cdf scipy.stats.gennorm.logpdf scipy.stats.gennorm.pdf"
-_FUNCTIONS = {
+FUNCTIONS = {
     **_each("jit", "0.6.2", fun=_positional, abstracted_axes=_only_if_off),
     **_each("make_jaxpr experimental.pjit.pjit", "0.8.1", abstracted_axes=_only_if_off),
     **_each("pmap", "0.9.2", global_arg_shapes=_only_if_off),
@@ -122,7 +140,11 @@ _FUNCTIONS = {
         concrete=_only_if_off,
     ),
     **_each("make_mesh", "0.11.0", axis_shapes=_positional),
-    **_each("nn.softmax nn.log_softmax", "0.4.35", initial=_never_mattered),
+    **dict.fromkeys(
+        ["jax.nn.softmax", "jax.nn.log_softmax"],
+        Change("0.4.35", {"initial": _never_mattered}, _by_keyword_after(3, None)),
+    ),
+    "jax.lax.dot": Change("0.9.2", {}, _by_keyword_after(2, "precision", "preferred_element_type")),
     **_each("numpy.clip", "0.9.2", a=_positional, a_min=_renamed("min"), a_max=_renamed("max")),
     **_each("numpy.from_dlpack", "0.4.26", x=_positional),
     **_each("numpy.reshape", "0.4.35", newshape=_renamed("shape")),
@@ -154,13 +176,7 @@ _CLASSES: dict[str, tuple[Any, Change]] = {
     "jax.core.Var": (types.Var, Change("0.6.1", {"suffix": _never_mattered}, _var)),
 }
 
-CHANGED = {path: change for path, change in _FUNCTIONS.items() if is_after(change.last)}
 _wrappers: dict[str, Function] = {}
-
-
-def changed_in(module: str) -> set[str]:
-    """The names of this module's functions that need a wrapper."""
-    return {name for owner, _, name in (p.rpartition(".") for p in CHANGED) if owner == module}
 
 
 def _taking(path: str, change: Change, native: Function) -> Function:
@@ -182,27 +198,34 @@ def _taking(path: str, change: Change, native: Function) -> Function:
     return wrapper
 
 
-def with_old_arguments(path: str, native: Function) -> Function:
-    """The one wrapper that takes the place of the function at `path`."""
+def published_as(path: str, wrapper: Function, native: Function) -> Function:
+    """Let a wrapper pass for the function at `path`."""
+    wrapper.__module__, _, wrapper.__qualname__ = path.rpartition(".")  # Pickle looks there.
+    for method in "lower", "trace", "eval_shape", "clear_cache":  # Some are jitted.
+        if hasattr(native, method):
+            setattr(wrapper, method, getattr(native, method))
+    return wrapper
+
+
+def with_old_arguments(path: str, native: Any) -> Any:
+    """What takes the place of the object at `path`. That is one wrapper, if any is needed."""
+    if path not in FUNCTIONS or not is_lost(FUNCTIONS[path].last):
+        return native
     if path not in _wrappers:
-        wrapper = _wrappers[path] = _taking(path, CHANGED[path], native)
-        wrapper.__module__, _, wrapper.__qualname__ = path.rpartition(".")  # Pickle looks there.
-        for method in "lower", "trace", "eval_shape", "clear_cache":  # Some are jitted.
-            if hasattr(native, method):
-                setattr(wrapper, method, getattr(native, method))
+        _wrappers[path] = published_as(path, _taking(path, FUNCTIONS[path], native), native)
     return _wrappers[path]
 
 
 def restore_constructors() -> None:
     """Classes are changed in place, since `isinstance` must go on working."""
     for path, (cls, change) in _CLASSES.items():
-        if not is_after(change.last) or not is_available(cls):
+        if not is_lost(change.last) or not is_available(cls):
             continue
         if "__new__" in vars(cls):
             cls.__new__ = staticmethod(_taking(path, change, cls.__new__))
         if "__init__" in vars(cls):
             cls.__init__ = _taking(path, change, cls.__init__)
-    if is_after("0.4.30"):
+    if is_lost("0.4.30"):
         _restore_named_shape(jax.ShapeDtypeStruct)
 
 

@@ -11,7 +11,8 @@ from typing import Any
 import jax
 
 from jaxcompat._legacy import callers, table
-from jaxcompat._legacy.stand_ins import refusal
+from jaxcompat._legacy.stand_ins import absence
+from jaxcompat_history.removed import Removed
 
 # For each option that is gone, the values under which programs ran as they do now, the default
 # first. Any other value is refused, and so is every other option that the table lists.
@@ -32,7 +33,7 @@ _HARMLESS: dict[str, tuple[Any, ...]] = {
     "jax_memory_fitting_effort": (0.0,),
     "jax_parallel_functions_output_gda": _OFF,
     "jax_pmap_no_rank_reduction": _ON,
-    "jax_pmap_shmap_merge": _ON,
+    "jax_pmap_shmap_merge": _EITHER,  # It chose how `pmap` computes, and not what.
     "jax_remat_opt_barrier": _ON,
     "jax_safer_randint": _ON,
     "jax_share_autotune_config_between_hosts": _OFF,
@@ -45,21 +46,26 @@ _RENAMED = {"jax_enable_key_reuse_checks": "jax_debug_key_reuse"}
 _values: dict[str, Any] = {}
 
 
-def _last_with(name: str) -> str | None:
-    """The last release that had this option, if the installed one is later."""
-    if removed := table.names("options").get(name):
-        return removed.last
+def _removed(name: str) -> Removed | None:
+    """The releases that had this option, if the installed one is later."""
     last = _UNRECORDED.get(name)
-    return last if last and table.is_after(last) else None
+    if last and table.is_after(last):
+        return Removed("0", last, None)
+    return table.names("options").get(name)
+
+
+def _last_with(name: str) -> str:
+    return (_removed(name) or table.UNRECORDED).last
 
 
 def _is_missing(name: str) -> bool:
-    return _last_with(name) is not None and name not in jax.config.values
+    row = _removed(name)
+    return row is not None and name not in jax.config.values and table.is_served(row)
 
 
 def _check(name: str, value: Any) -> None:
     if value not in _HARMLESS.get(name, ()):
-        raise refusal(f"The option {name}={value!r}", _last_with(name) or "0.4.24")
+        raise absence(f"The option {name}={value!r}", _last_with(name))
 
 
 def _read(name: str) -> Any:
@@ -67,7 +73,7 @@ def _read(name: str) -> Any:
     if name in _RENAMED:
         return jax.config.values[_RENAMED[name]]
     if name not in _HARMLESS:
-        raise refusal(f"The option {name}", _last_with(name) or "0.4.24")
+        raise absence(f"The option {name}", _last_with(name))
     return _values.get(name, _HARMLESS[name][0])
 
 
@@ -86,7 +92,8 @@ class _Flags:
 
 
 def _attribute(config: Any, name: str) -> Any:
-    if (name == "FLAGS" or _is_missing(name)) and not callers.is_probe():
+    is_old = table.is_served(table.UNRECORDED) if name == "FLAGS" else _is_missing(name)
+    if is_old and not callers.is_probe(of_any_error=True):
         return _Flags() if name == "FLAGS" else _read(name)
     raise AttributeError(f"'Config' object has no attribute {name!r}")
 
@@ -110,6 +117,8 @@ def restore() -> None:
 
     cls.update, cls.read, cls.__getattr__ = update, read, _attribute
 
+    if not table.is_lost(table.UNRECORDED.last):
+        return
     # An import would put the module in the place of the object. One that is loaded already is not.
     module = sys.modules.setdefault("jax.config", ModuleType("jax.config"))
     vars(module)["__getattr__"] = _in_module

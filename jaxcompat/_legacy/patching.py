@@ -16,50 +16,93 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from jaxcompat._adapters.probe import is_available
+from jaxcompat._adapters.probe import REPLACED, is_available
 from jaxcompat._adapters.util import tracebacks
-from jaxcompat._legacy import attributes, caches, callers, calls, options, rebuilt, table
-from jaxcompat._legacy.stand_ins import gone
+from jaxcompat._adapters.versions import jax_version
+from jaxcompat._errors import InvalidValueError
+from jaxcompat._legacy import attributes, caches, callers, calls, meanings, options, rebuilt, table
+from jaxcompat._legacy.stand_ins import absence, gone
 from jaxcompat_history import removed
+from jaxcompat_history.releases import release_to_imitate
 from jaxcompat_history.replacements import MOVED_MODULES
 
 _OLDER_MODULES = {"jax.abstract_arrays", *MOVED_MODULES}
 _MODULES = {
     *removed.MODULES,
     *_OLDER_MODULES,
-    *(path.rpartition(".")[0] for path in [*rebuilt.PLACES, *calls.CHANGED]),
+    *(path.rpartition(".")[0] for path in [*rebuilt.PLACES, *calls.FUNCTIONS, *meanings.WRAPS]),
 }
-_OVERRULED = {path for path, last in rebuilt.REFUSED_AFTER.items() if table.is_after(last)}
 _lock = threading.Lock()
 
 
-def enable() -> None:
-    """Give the installed JAX back what earlier releases had, for the rest of this process.
+def enable(release: str | None = None) -> None:
+    """Give the installed JAX back what an earlier release had, for the rest of this process.
 
-    That is their modules, names, keywords, attributes and config options. Only what this JAX lacks
-    or refuses is filled in. What cannot be matched can still be imported, and raises
-    `UnsupportedFeatureError` when it is used. Call this before importing the old code, since
-    `from jax.numpy import clip` keeps the function that it found. It starts no backend, and a
-    second call does nothing.
+    That is its modules, names, keywords, attributes and config options. With `release`, its
+    defaults and meanings come back too, such as the numbers that a random key gives.
 
-    Example:
-        >>> import jax, jaxcompat.legacy
-        >>> jaxcompat.legacy.enable()  # doctest: +SKIP
+    Call this before you import the old code, since `from jax.numpy import clip` keeps the function
+    that it found, and before you set JAX's options. It starts no backend.
+
+    Args:
+        release: The JAX that the code was written for, such as `"0.4.25"`. Nothing that it lacked
+            is restored. Without it, the names of all earlier releases come back, and no result
+            changes.
+
+    Raises:
+        ValueError: If `release` is no version, is later than the installed JAX, or differs from
+            one whose meanings are in force already.
+
+    Examples:
+        >>> import jaxcompat.legacy
+        >>> jaxcompat.legacy.enable("0.4.25")  # doctest: +SKIP
         >>> jax.tree_map(abs, {"a": -1})  # doctest: +SKIP
         {'a': 1}
     """
+    try:
+        chosen = None if release is None else release_to_imitate(release, jax_version.release)
+    except ValueError as error:
+        raise InvalidValueError(str(error)) from None
+    imitate(table.Choice(chosen))
+
+
+def imitate(choice: table.Choice) -> None:
+    """`enable`, for a release that may be a guess."""
     with _lock:
-        if _Finder in sys.meta_path:
+        is_first = _Finder not in sys.meta_path
+        if not is_first and choice.release in (None, table.choice.release):
             return
-        if tracebacks.CAN_HIDE_FRAMES:
-            tracebacks.register_exclusion(Path(__file__).parent)
-        calls.restore_constructors()
-        attributes.restore()
-        caches.restore()
-        options.restore()
+        if any(map(meanings.is_undone, meanings.RESTORED)):
+            in_force = ".".join(map(str, table.choice.release or ()))
+            raise InvalidValueError(
+                f"JAX behaves as {in_force} already, which lasts for the process. Name one "
+                "release: under `jaxcompat run`, pass it as --as."
+            )
+        table.choice = choice
+        if is_first:
+            if tracebacks.CAN_HIDE_FRAMES:
+                tracebacks.register_exclusion(Path(__file__).parent)
+            calls.restore_constructors()
+            attributes.restore()
+            caches.restore()
+            options.restore()
         for name in _MODULES & sys.modules.keys():
-            _patch(sys.modules[name])
-        sys.meta_path.insert(0, _Finder)
+            (_patch if is_first else _give_meanings)(sys.modules[name])
+        if is_first:
+            sys.meta_path.insert(0, _Finder)
+        meanings.restore()
+
+
+def _is_overruled(path: str) -> bool:
+    return path in rebuilt.REFUSED_AFTER and table.is_lost(rebuilt.REFUSED_AFTER[path])
+
+
+def _span(path: str) -> removed.Removed:
+    """The releases that had this name or module."""
+    module, _, name = path.rpartition(".")
+    if path in rebuilt.REFUSED_AFTER:
+        return removed.Removed("0", rebuilt.REFUSED_AFTER[path], None)
+    return table.names(module).get(name) or removed.module(path) or table.UNRECORDED
 
 
 def _place(path: str) -> str | None:
@@ -71,7 +114,7 @@ def _place(path: str) -> str | None:
     if (new := MOVED_MODULES.get(module)) is not None:
         is_there = not name.startswith("__") and hasattr(importlib.import_module(new), name)
         return f"{new}.{name}" if is_there else None
-    if name not in listed or path in _OVERRULED:
+    if name not in listed or _is_overruled(path):
         return rebuilt.PLACES.get(path)
     row = listed[name]
     return row and rebuilt.PLACES.get(path, row.place or rebuilt.SUCCESSORS.get(path, ""))
@@ -99,35 +142,46 @@ def _restored(path: str, place: str) -> Any:
         # A JAX later than the table may have moved it again. Any other package must be installed.
         if (error.name or "").partition(".")[0] not in ("jax", "jaxlib"):
             raise
-    module, _, name = path.rpartition(".")
-    row = table.names(module).get(name)
-    return gone(path, row.last if row else "0.4.24")
+    if path in rebuilt.STAND_INS:
+        return gone(path, _span(path).last)
+    raise absence(path, _span(path).last)
+
+
+def _give_meanings(module: ModuleType) -> None:
+    namespace = vars(module)
+    for path in meanings.WRAPS:
+        owner, _, name = path.rpartition(".")
+        if owner == module.__name__ and name in namespace:
+            native = REPLACED.setdefault(path, namespace[name])
+            namespace[name] = meanings.with_old_meaning(path, native)
 
 
 def _patch(module: ModuleType) -> None:
-    """Let the module's functions take their old arguments, and the module serve its old names."""
+    """Let the module's functions be as they were, and the module serve its old names."""
     namespace, prefix = vars(module), f"{module.__name__}."
-    for name in calls.changed_in(module.__name__) & namespace.keys():
+    for name in {path.removeprefix(prefix) for path in calls.FUNCTIONS} & namespace.keys():
         namespace[name] = calls.with_old_arguments(prefix + name, namespace[name])
-    for path in _OVERRULED:
+    _give_meanings(module)
+    for path in filter(_is_overruled, rebuilt.REFUSED_AFTER):
         namespace.pop(path.removeprefix(prefix), None)
     own: Callable[[str], Any] | None = namespace.get("__getattr__")
 
     def serve(name: str) -> Any:
         path = prefix + name
         try:
-            if own is None or path in _OVERRULED:
+            if own is None or _is_overruled(path):
                 raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
             value = _as_the_caller(own, name)
         except AttributeError:
-            if (place := _place(path)) is None:
+            if (place := _place(path)) is None or not table.is_served(_span(path)):
                 raise
             value = _restored(path, place)
-            if (path in rebuilt.APPROXIMATIONS or not is_available(value)) and callers.is_probe():
+            is_whole = path not in rebuilt.APPROXIMATIONS and is_available(value)
+            if not is_whole and callers.is_probe(of_any_error=True):
                 raise
             if place != path:
                 callers.note(path)
-        return calls.with_old_arguments(path, value) if path in calls.CHANGED else value
+        return meanings.with_old_meaning(path, calls.with_old_arguments(path, value))
 
     namespace["__getattr__"] = serve
 
@@ -163,10 +217,11 @@ class _Finder:
                 if spec.loader:
                     spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
                 return spec
-        last = removed.last_with_module(name)
-        if name not in _OLDER_MODULES and not (last and table.is_after(last)):
+        span = table.UNRECORDED if name in _OLDER_MODULES else removed.module(name)
+        if not (span and table.is_after(span.last) and table.is_served(span)):
             return None
-        if table.names(name) and not _working_names(name) and callers.is_probe():
+        is_empty = table.names(name) and not _working_names(name)
+        if callers.only_finds() or (is_empty and callers.is_probe(of_any_error=True)):
             return None
         return ModuleSpec(name, _Absent(), origin="jaxcompat.legacy", is_package=True)  # type: ignore[arg-type]
 
@@ -204,5 +259,6 @@ class _Absent:
 
     def exec_module(self, module: Any) -> None:
         callers.note(module.__name__)
-        module.__all__ = _working_names(module.__name__)
+        names = _working_names(module.__name__)
+        module.__all__ = [x for x in names if table.is_served(_span(f"{module.__name__}.{x}"))]
         _patch(module)

@@ -42,6 +42,14 @@ APPROXIMATIONS = {
     ),
 }
 
+# These cannot be matched, and published libraries name them as they are imported. Each is served
+# as a stand-in that raises when it is used. Any other such name stays missing.
+STAND_INS = {
+    "jax.experimental.maps.xmap",
+    "jax.extend.core.primitives.xla_pmap_p",
+    "jax.interpreters.pxla.xla_pmap_p",
+}
+
 # Some later releases keep these names, and refuse the calls that were made to them.
 REFUSED_AFTER = {
     "jax.core.call": "0.9.1",
@@ -59,6 +67,8 @@ SUCCESSORS = {
     **replacements.SUCCESSORS,
     "jax.experimental.export.export": ".helpers.export",
     "jax.sharding.use_mesh": ".shardings.use_mesh",
+    "jax._src.tree_util._registry": ".trees.registry",
+    "jax._src.tree_util._replace_nones": ".trees.replace_nones",
 }
 
 PLACES = {
@@ -85,6 +95,7 @@ PLACES = {
     "jax.experimental.pjit": "jax.experimental.pjit",  # Other modules used to import it.
     "jax.lib.xla_bridge._backends": "jax._src.xla_bridge._backends",
     "jax.xla_computation": ".traces.xla_computation",
+    **_each("jax", ".pmap", "device_put_replicated device_put_sharded"),
     "jax.spmd_mode": ".options.spmd_mode",
     **_each("jax.experimental", ".arrays", "disable_x64 enable_x64"),
     **_each("jax.experimental.x64_context", ".arrays", "disable_x64 enable_x64"),

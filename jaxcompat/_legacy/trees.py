@@ -6,15 +6,16 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from jax.tree_util import tree_flatten
+from jax.tree_util import tree_flatten, tree_map
 
+from jaxcompat._adapters.util.pytrees import is_tree_node
 from jaxcompat._legacy import callers
 
 
 def letting_none_through(native: Callable[..., Any]) -> Callable[..., Any]:
     """A `tree_map` in which a None in the first tree matches anything in the others."""
 
-    def tree_map(f: Any, tree: object, *rest: Any, is_leaf: Any = None, **kwargs: Any) -> Any:
+    def lenient(f: Any, tree: object, *rest: Any, is_leaf: Any = None, **kwargs: Any) -> Any:
         if not rest or kwargs:
             return native(f, tree, *rest, is_leaf=is_leaf, **kwargs)
         treedef: Any
@@ -32,7 +33,7 @@ def letting_none_through(native: Callable[..., Any]) -> Callable[..., Any]:
             columns = [treedef.flatten_up_to(other) for other in rest]
         return treedef.unflatten(f(*row) for row in zip(leaves, *columns, strict=True))
 
-    return tree_map
+    return lenient
 
 
 def with_one_structure(native: Callable[..., Any]) -> Callable[..., Any]:
@@ -76,3 +77,18 @@ def build_tree(treedef: Any, xs: Any) -> Any:
         return [leaf for child, part in pairs for leaf in leaves(child, part)]
 
     return treedef.unflatten(leaves(treedef, xs))
+
+
+class _Registry:
+    """JAX kept the registered classes in a dict, which libraries ask whether it has one."""
+
+    def __contains__(self, cls: type) -> bool:
+        is_named_tuple = issubclass(cls, tuple) and hasattr(cls, "_fields")
+        return is_tree_node(cls) and not is_named_tuple
+
+
+registry = _Registry()
+
+
+def replace_nones(sentinel: object, tree: object) -> Any:
+    return tree_map(lambda x: sentinel if x is None else x, tree, is_leaf=lambda x: x is None)

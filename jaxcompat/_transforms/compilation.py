@@ -13,8 +13,11 @@ from jaxcompat._adapters.transforms.jit_quirks import safe_outputs
 from jaxcompat._graph.kinds import Opaque
 
 
-class Miss(Exception):
-    """`jax.jit` has not seen this signature, and was handed nothing to trace."""
+class Miss(BaseException):
+    """`jax.jit` has not seen this signature, and was handed nothing to trace.
+
+    Older releases tie the frames of any `Exception` into a cycle, which would keep models alive.
+    """
 
 
 class _Handed(threading.local):

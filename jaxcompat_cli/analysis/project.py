@@ -34,7 +34,7 @@ class File(NamedTuple):
 
 
 class Project:
-    """`releases` are those that every path is checked against, and `reasons` say why those."""
+    """`releases` are those that each named path is checked against, and `reasons` say why."""
 
     def __init__(
         self,
@@ -53,31 +53,43 @@ class Project:
         self.count = 0  # of the files read so far
         self._files: dict[str, File] = {}  # by their real paths
         self._any_excluded = False
+        self._around = functools.cache(settings.around)
+        self._of_folder = functools.cache(requirements.of_folder)
         for path in paths:
             self._add(path, specifier, settings.Exclusion(Path(), exclude))
         if not (self._files or self.skipped or self._any_excluded or may_be_empty):
             raise CommandError(f"No .py or .ipynb file in {', '.join(map(str, paths))}")
 
     def _add(self, path: Path, specifier: str | None, exclusion: settings.Exclusion) -> None:
-        own = settings.around(path)
-        if specifier is not None:
-            releases, reason = requirements.matching(specifier), f"--jax {specifier}"
-        else:
-            releases, reason = requirements.declared(path)
-        self.releases &= releases
-        self.reasons[reason] = None
-
+        """Each file answers to the nearest project around it, however it was reached."""
+        self._around(path if path.is_dir() else path.parent)  # A mistake there stops the run.
+        self.releases &= self._releases(path, specifier)
         doubts: dict[Path, str] = {}
         for file in discovery.discover(path, self.skip, doubts.__setitem__):
-            if exclusion.covers(file) or own.exclude.covers(file.parent.resolve() / file.name):
-                self._any_excluded = True
+            try:
+                around, whole = self._around(file.parent), file.parent.resolve() / file.name
+                if exclusion.covers(file) or any(own.exclude.covers(whole) for own in around):
+                    self._any_excluded = True
+                    continue
+                releases = self._releases(file, specifier)
+            except CommandError as error:
+                self.skip(file, str(error))
                 continue
             protection = next((why for at, why in doubts.items() if file.is_relative_to(at)), "")
             if file != path and file.is_symlink():
                 protection = "it is a link to a file that is not among those checked"
             known = self._files.get(real := os.path.realpath(file))
             if known is None or (known.protection and not protection):
-                self._files[real] = File(file, releases, own.line_length, protection)
+                width = next((own.line_length for own in around if own.line_length), 88)
+                self._files[real] = File(file, releases, width, protection)
+
+    def _releases(self, path: Path, specifier: str | None) -> int:
+        if specifier is not None:
+            releases, reason = requirements.matching(specifier), f"--jax {specifier}"
+        else:
+            releases, reason = requirements.declared(path, self._of_folder)
+        self.reasons[reason] = None
+        return releases
 
     def skip(self, path: Path, reason: str) -> None:
         self.skipped.append(Skipped(path, reason))

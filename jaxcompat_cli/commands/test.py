@@ -11,7 +11,7 @@ from pathlib import Path
 from jaxcompat_cli.analysis import cover
 from jaxcompat_cli.environments import projects
 from jaxcompat_cli.errors import CLEAN, COULD_NOT_RUN, FINDINGS, CommandError
-from jaxcompat_cli.files import requirements
+from jaxcompat_cli.files import pins, requirements
 from jaxcompat_cli.recorded import surface
 from jaxcompat_cli.terminal import note
 from jaxcompat_cli.testing import summary
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
         )
     command = args.program or ["python", "-m", "pytest"]
     scripts = (Path(word) for word in command if word.endswith(".py"))
-    start = next((x for x in scripts if requirements.inline_metadata(x) is not None), Path())
+    start = next((x for x in scripts if pins.inline_metadata(x) is not None), Path())
     needs = projects.needs_of(start, args.extras, args.groups)
     needs.rows.extend(projects.from_here(row) for row in args.withs)
     if "pytest" in command[:3]:

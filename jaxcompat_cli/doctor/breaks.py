@@ -7,7 +7,6 @@ import gc
 import os
 import re
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from jaxcompat_cli.analysis.scanner import Scanner
 from jaxcompat_cli.files.blocks import Unreadable
 from jaxcompat_cli.files.sources import Source
 from jaxcompat_cli.recorded import surface
+from jaxcompat_history.replacements import replacement
 
 _IMPORTS_JAX = re.compile(rb"^\s*(from jax(lib)?\b|import .*\bjax(lib)?\b)", re.MULTILINE)
 _BATCH = 40  # files for one worker at a time
@@ -32,11 +32,12 @@ class Break(NamedTuple):
     line: int
     at_import: bool
     releases: int
+    uses: tuple[str | tuple[int, tuple[str, ...]], ...]  # its attributes, and the shapes of calls
 
     @property
-    def question(self) -> tuple[str, str]:
-        """What `legacy` is asked: the name, and what JAX refuses if it is not the name itself."""
-        return self.name, self.keyword or self.fault
+    def question(self) -> tuple[str, str, object]:
+        """What `legacy` is asked: the name, what else JAX refuses, and what is done with it."""
+        return self.name, self.keyword or self.fault, self.uses
 
 
 class Survey(NamedTuple):
@@ -45,12 +46,14 @@ class Survey(NamedTuple):
     unread: list[str]  # each file that could not be read, and why
 
 
-def survey(files: Sequence[tuple[str, Path]]) -> Survey:
+def survey(files: Sequence[tuple[str, Path]], in_parallel: bool = True) -> Survey:
     """Scan these files, each given with its package."""
     batches = [files[start : start + _BATCH] for start in range(0, len(files), _BATCH)]
-    if len(batches) < 2:
+    if len(batches) < 2 or not in_parallel:
         results = list(map(_scan, batches))
     else:
+        from concurrent.futures import ProcessPoolExecutor  # slow to import
+
         # A worker makes many trees and little garbage, and the collector would only walk them.
         with ProcessPoolExecutor(min(8, os.cpu_count() or 1), initializer=gc.disable) as pool:
             results = list(pool.map(_scan, batches))
@@ -73,17 +76,25 @@ def _scan(files: Sequence[tuple[str, Path]]) -> tuple[list[Break], list[str]]:
             unread.append(f"{file}: {getattr(error, 'strerror', None) or error}")
             continue
         for failure in uses.failures:
-            # What no release has is dead code, or a mistake of the scanner's.
+            # What no release has is dead code or the scanner's mistake, unless it is known as old.
             is_hopeless = failure.name.missing | failure.releases == surface.EVERY
-            if is_hopeless and failure.problem != "deprecated":
+            if is_hopeless and failure.problem != "deprecated" and not is_ancient(failure.name):
                 continue
             node, scopes = failure.node, failure.scope.outwards()
             keyword = node.arg or "" if isinstance(node, ast.keyword) else ""
             at_import = all(s.node is None or isinstance(s.node, ast.ClassDef) for s in scopes)
             what = failure.name.path, failure.problem, keyword, failure.fault
-            found.append(Break(package, *what, str(file), node.lineno, at_import, failure.releases))
+            demands = [failure.call] if failure.call else uses.later[failure.name.path]
+            done = tuple([x if isinstance(x, str) else (x.positional, x.keywords) for x in demands])
+            where = str(file), node.lineno, at_import
+            found.append(Break(package, *what, *where, failure.releases, done))
     gc.collect(0)
     return found, unread
+
+
+def is_ancient(name: surface.Name) -> bool:
+    """Whether it is known to have gone before the oldest recorded release."""
+    return name.missing == surface.EVERY and replacement(name.path) is not None
 
 
 def unbroken(found: Sequence[Break]) -> int:

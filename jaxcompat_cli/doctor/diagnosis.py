@@ -80,9 +80,12 @@ def _required(package: Package) -> int:
 def _grouped(found: Sequence[Break]) -> list[tuple[Break, int]]:
     """One for each thing that a package uses, and its count. Those met at import come first."""
     groups: dict[tuple[str, ...], list[Break]] = {}
-    for one in sorted(found, key=lambda one: (not one.at_import, one)):
-        groups.setdefault((one.package, one.problem, *one.question), []).append(one)
-    return [(group[0], len(group)) for group in groups.values()]
+    for one in sorted(found, key=lambda one: (not one.at_import, one[:-1])):
+        groups.setdefault((one.package, one.problem, *one.question[:2]), []).append(one)
+    return [
+        (group[0]._replace(uses=tuple({use: 0 for one in group for use in one.uses})), len(group))
+        for group in groups.values()
+    ]
 
 
 def _described(one: Break, places: int, outcome: trial.Outcome) -> dict[str, Any]:

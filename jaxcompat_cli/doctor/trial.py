@@ -1,7 +1,7 @@
 """Try JAX in a child process, which is this file run as a script.
 
 The child says `runs` once JAX has computed something. It then reads a JSON list of
-`[name, what is refused]`, and answers what `legacy` does for each.
+`[name, what is refused, uses]`, and answers what `legacy` does for each.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ _PATIENCE = 120  # seconds
 
 class Outcome(NamedTuple):
     failure: str | None  # why JAX does not run
-    coverage: dict[tuple[str, str], str]  # empty if `legacy` could not be asked
+    coverage: dict[tuple[str, str, object], str]  # empty if `legacy` could not be asked
 
 
 def start() -> subprocess.Popen[str]:
@@ -33,7 +33,7 @@ def start() -> subprocess.Popen[str]:
     )
 
 
-def finish(child: subprocess.Popen[str], questions: Sequence[tuple[str, str]]) -> Outcome:
+def finish(child: subprocess.Popen[str], questions: Sequence[tuple[str, str, object]]) -> Outcome:
     try:
         out, err = child.communicate(json.dumps(questions), _PATIENCE)
     except subprocess.TimeoutExpired:

@@ -11,9 +11,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from jaxcompat_cli.errors import CommandError
-from jaxcompat_cli.files import requirements, settings
+from jaxcompat_cli.files import pins, settings
+from jaxcompat_cli.files.rows import in_files
 
-_MARKS = "pyproject.toml", "setup.py", "requirements.txt"
 _EXTRA = re.compile(r"""extra\s*==\s*['"]([^'"]*)['"]""")
 
 
@@ -25,14 +25,16 @@ class Needs(NamedTuple):
 
 def needs_of(start: Path, extras: Sequence[str] = (), groups: Sequence[str] = ()) -> Needs:
     """Of a script that says so itself, or else of the project around this file or folder."""
-    if (inline := requirements.inline_metadata(start)) is not None:
+    if (inline := pins.inline_metadata(start)) is not None:
         choose("extra", extras, {}, start)
         choose("dependency group", groups, {}, start)
         rows = inline.get("dependencies", [])
         return Needs(start.resolve().parent, rows, inline.get("requires-python", ""))
     around = settings.folders_around(start)
     nearest = start.resolve() if start.is_dir() else start.resolve().parent
-    folder = next((x for x in around if any((x / name).is_file() for name in _MARKS)), nearest)
+    folder = next(
+        (x for x in around if any((x / name).is_file() for name in settings.MARKS)), nearest
+    )
     try:
         return _of_folder(folder, extras, groups)
     except CommandError:
@@ -57,7 +59,8 @@ def _of_folder(folder: Path, extras: Sequence[str], groups: Sequence[str]) -> Ne
         choose("extra", extras, optional, folder)
         rows = with_extras(project.get("name", ""), declared, extras)
     if "dependencies" not in project and (folder / "requirements.txt").is_file():
-        rows += requirements.rows_in(folder, ["requirements.txt"])
+        listed, limits = in_files(folder, ["requirements.txt"])
+        rows += listed + [row for row in limits if name_in(row) in map(name_in, listed)]
     rows += _of_groups(document.get("dependency-groups", {}), groups, folder)
     own = canonicalize_name(project.get("name", ""))
     if is_package and own:  # A group may name the project, to ask for its extras.

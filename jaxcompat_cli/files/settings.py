@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import fnmatch
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,6 +16,7 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+MARKS = "pyproject.toml", "setup.py", "requirements.txt"  # of the top of a project
 _KINDS = {"jax": "a version specifier in quotes", "exclude": "a list of patterns in quotes"}
 
 
@@ -28,11 +29,16 @@ class Exclusion(NamedTuple):
     def covers(self, file: Path) -> bool:
         if not self.patterns:
             return False
-        parts = Path(os.path.relpath(file, self.base)).parts
-        ways = ["/".join(parts[: count + 1]) for count in range(len(parts))]
+        from wcmatch import glob  # slow to import
+
+        path = Path(os.path.relpath(file, self.base))
+        ways = [way.as_posix() for way in (path, *path.parents[:-1])]
         for pattern in self.patterns:
             whole = Path(os.path.relpath(self.base / pattern, self.base)).as_posix()
-            if fnmatch.filter(ways if "/" in pattern.rstrip("/") else parts, whole):
+            # In ruff, `*` also crosses a slash.
+            forms = [whole, re.sub(r"(?<![*])/\*(?!\*)", "/**/*", whole)]
+            names = ways if "/" in pattern.rstrip("/") else path.parts
+            if glob.globfilter(names, forms, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB):
                 return True
         return False
 
@@ -41,7 +47,7 @@ class Settings(NamedTuple):
     file: Path | None = None
     jax: str | None = None
     exclude: Exclusion = Exclusion(Path(), ())
-    line_length: int = 88  # ruff's, for the imports that a fix writes
+    line_length: int | None = None  # ruff's, for the imports that a fix writes
 
 
 def folders_around(path: Path) -> Iterator[Path]:
@@ -58,23 +64,30 @@ def load(file: Path) -> dict[str, Any]:
 
 
 def parse(text: str) -> dict[str, Any]:
-    return tomllib.loads(text)
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
-def around(path: Path) -> Settings:
-    found = Settings()
-    widths = []
-    for file in filter(Path.is_file, (f / "pyproject.toml" for f in folders_around(path))):
-        try:
-            tools = load(file).get("tool", {})
-            widths.append(tools.get("ruff", {}).get("line-length"))
-        except (OSError, ValueError, AttributeError) as error:
-            if os.access(file, os.R_OK) and b"tool.jaxcompat" in file.read_bytes():
-                raise CommandError(f"Cannot read [tool.jaxcompat] in {file}: {error}") from None
-            continue
-        if "jaxcompat" in tools and found.file is None:
-            found = _checked(file, tools["jaxcompat"])
-    return found._replace(line_length=next((w for w in widths if type(w) is int), 88))
+def of_folder(folder: Path) -> Settings:
+    """What this folder's own pyproject.toml says."""
+    if not (file := folder / "pyproject.toml").is_file():
+        return Settings()
+    try:
+        tools = load(file).get("tool", {})
+        width = tools.get("ruff", {}).get("line-length")
+    except (OSError, ValueError, AttributeError) as error:
+        if os.access(file, os.R_OK) and b"tool.jaxcompat" in file.read_bytes():
+            raise CommandError(f"Cannot read [tool.jaxcompat] in {file}: {error}") from None
+        return Settings()
+    found = _checked(file, tools["jaxcompat"]) if "jaxcompat" in tools else Settings()
+    return found._replace(line_length=width if type(width) is int else None)
+
+
+def around(path: Path) -> list[Settings]:
+    """Those of each project that `path` is in, the nearest first."""
+    return list(map(of_folder, folders_around(path)))
 
 
 def _checked(file: Path, table: Any) -> Settings:

@@ -3,7 +3,8 @@
 The promises are tried in order, in one process. The first calls `enable()`.
 """
 
-import importlib
+import contextlib
+import importlib.util
 import json
 import pickle
 import pkgutil
@@ -17,7 +18,7 @@ from numpy.testing import assert_raises, assert_raises_regex
 
 import jaxcompat.legacy
 from jaxcompat import UnsupportedFeatureError
-from jaxcompat._adapters.probe import is_available
+from jaxcompat._adapters.probe import is_available, unavailable
 from jaxcompat._legacy import callers, calls, options, rebuilt, table
 from jaxcompat_history import removed as history
 from jaxcompat_history.replacements import REPLACEMENTS
@@ -51,7 +52,7 @@ def it_starts_no_backend_loads_no_module_and_replaces_only_what_it_lists():
         if vars(sys.modules[module]).get(name) is not value and name != "__getattr__"
     }
     cache = "jax._src.interpreters.partial_eval._cached_abstract_eval"
-    assert replaced <= {*calls.CHANGED, *rebuilt.REFUSED_AFTER, cache}, replaced
+    assert replaced <= {*calls.FUNCTIONS, *rebuilt.REFUSED_AFTER, cache}, replaced
     replaced = {name for (cls, name), value in members.items() if vars(cls)[name] is not value}
     wrapped = {"__init__", "__new__", "get_bind_params", "read", "update"}
     assert replaced <= {*wrapped, "device_buffer", "device_buffers"}, replaced  # Those two raise.
@@ -96,6 +97,21 @@ def each_name_that_check_can_replace_is_restored():
 
 
 @promise
+def flax_finds_the_registry_of_pytrees():
+    from jax._src.tree_util import _registry
+
+    kinds = dict, jax.tree_util.Partial, set, history.Removed
+    assert [kind in _registry for kind in kinds] == [True, True, False, False]
+
+
+@promise
+def each_device_holds_its_row_of_what_pmap_gave():
+    rows = np.arange(6.0).reshape(2, 3)[: jax.local_device_count()]
+    stacked = jax.device_put_sharded(list(rows), jax.local_devices()[:2])
+    assert [x.tolist() for x in stacked.device_buffers] == rows.tolist()
+
+
+@promise
 def a_name_that_no_release_had_is_still_missing():
     with assert_raises_regex(AttributeError, "no attribute 'tree_mop'"):
         jax.tree_mop  # noqa: B018
@@ -106,14 +122,12 @@ def a_name_that_no_release_had_is_still_missing():
 
 
 @promise
-def what_cannot_be_matched_imports_and_raises_on_use():
-    from jax.experimental.maps import SerialLoop, xmap
+def what_cannot_be_matched_names_its_last_release():
+    from jax.experimental import maps
+    from jax.experimental.maps import xmap
 
-    class Loop(SerialLoop):
-        pass
-
-    for use in [lambda: xmap(abs, {}, {}), lambda: Loop(2)] * AFTER_XMAP:
-        with assert_raises_regex(UnsupportedFeatureError, "needs JAX 0.4.30 or earlier"):
+    for use in [lambda: xmap(abs, {}, {}), lambda: maps.SerialLoop] * AFTER_XMAP:
+        with assert_raises_regex(UnsupportedFeatureError, "JAX 0.4.30 or earlier.*run --jax"):
             use()
     if table.is_after("0.8.1"):
         with assert_raises_regex(UnsupportedFeatureError, "abstracted_axes.* 0.8.1 or earlier"):
@@ -132,6 +146,18 @@ def a_probe_finds_what_works_and_no_stand_in():
         xmap = None
     found = hasattr(maps, "xmap"), getattr(maps, "xmap", None) is not None, xmap is not None
     assert found == (not AFTER_XMAP,) * 3
+    for guard in [
+        "try: found = maps.xmap\nexcept Exception: pass",
+        "try: found = maps.xmap\nexcept: pass",
+        "try: found = maps.xmap\nexcept KeyError: pass\nexcept (OSError, AttributeError): pass",
+        "try:\n with warnings.catch_warnings(): found = maps.xmap\nexcept AttributeError: pass",
+        "with contextlib.suppress(ImportError):\n from jax.experimental.maps import xmap as found",
+    ]:
+        exec(guard, names := {"maps": maps, **globals()})
+        assert ("found" in names) != AFTER_XMAP, guard
+    assert importlib.util.find_spec("jax.abstract_arrays") is None
+    with contextlib.suppress(AttributeError):
+        jax.config.update("jax_array", False)
     assert hasattr(maps, "thread_resources")
     trace = jax.core.find_top_trace(())
     assert trace.level == 0
@@ -167,7 +193,10 @@ def every_listed_name_is_found_where_the_tables_say():
         is_old_export = "experimental.export" in path and not table.is_after("0.4.35")
         if "sparse" in path or "serializ" in path or is_old_export:
             continue  # One is slow to import, and the others need flatbuffers.
-        value = getattr(pkgutil.resolve_name(module), name)
+        try:
+            value = (lambda *place: getattr(*place))(pkgutil.resolve_name(module), name)
+        except UnsupportedFeatureError:
+            value = unavailable(path)
         if not is_available(value) and (removed and removed.place) and path not in rebuilt.PLACES:
             lost.append((path, removed.place))
         if not is_available(value) and path in rebuilt.SUCCESSORS:

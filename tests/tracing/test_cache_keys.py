@@ -170,6 +170,7 @@ def test_caches_tell_models_apart_and_keep_none_alive(use):
     gc.disable()  # Counting references must be enough.
     try:
         for start in (0.0, 10.0):
+            Counter().jitted_add(np.int8(1))  # A warm call then tries what does not fit it.
             model = Counter(start)
             assert [use(model), use(model)] == [start + 1, start + 2]
             model_ref, state_ref = weakref.ref(model), weakref.ref(model.total)

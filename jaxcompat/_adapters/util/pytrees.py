@@ -8,12 +8,37 @@ from typing import Any, TypeVar
 
 from jax import tree_util
 
-from jaxcompat._adapters.probe import optional
+from jaxcompat._adapters.probe import native, optional
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 
 C = TypeVar("C", bound=type)
 
 _register_dataclass = optional("util.register_dataclass")  # from 0.4.27
+_is_tree_node = optional("util.is_tree_node")
+_registry = None if _is_tree_node else native("util.is_tree_node", "_registry")
+
+
+def is_tree_node(cls: type) -> bool:
+    """Whether JAX flattens the instances of this class, and does not take them as leaves.
+
+    Args:
+        cls: A class. A subclass of a registered one is not registered itself.
+
+    Returns:
+        True for a registered class, a named tuple, and the likes of `list` and `dict`.
+
+    Raises:
+        TypeError: If `cls` is no class.
+
+    Examples:
+        >>> util.is_tree_node(dict), util.is_tree_node(set)
+        (True, False)
+    """
+    if not isinstance(cls, type):
+        raise InvalidTypeError(f"is_tree_node takes a class, such as type(x), and got {cls!r}.")
+    if _registry is None:
+        return bool(_is_tree_node(cls))
+    return cls in _registry or (issubclass(cls, tuple) and hasattr(cls, "_fields"))
 
 
 def register_dataclass(

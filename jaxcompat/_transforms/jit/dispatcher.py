@@ -133,7 +133,7 @@ MISSES = (Miss, TypeError, OverflowError, FloatingPointError)
 """What a warm call may raise where the checked path has an answer, or a better error."""
 
 
-def note_miss(executable: Executable, error: Exception) -> None:
+def note_miss(executable: Executable, error: BaseException) -> None:
     """Raise the error again if the call got as far as running: it must not run twice."""
     if came_from_callback(error):
         raise error

@@ -149,6 +149,7 @@ def test_the_real_jax_says_what_run_covers(install, install_jax, doctor):
     code = """
         import jax.numpy as jnp, jax
         jax.tree_map, jax.lax.pdot, jax._src.core.Sublevel
+        jax.core.Var("", 1), jax.sharding.PmapSharding.default(1), jax.util.safe_zip.cache_clear
         jnp.reshape(0, newshape=1)
         jnp.zeros(1).device_buffer
         jax.config.update("jax_spmd_mode", "allow_all")
@@ -161,14 +162,17 @@ def test_the_real_jax_says_what_run_covers(install, install_jax, doctor):
     found = {one["name"]: one["run"] for one in doctor()["breaks"]}
     here = Version(sys.modules["jax"].__version__)
     assert found["jax.tree_map"] == "restored"
-    assert found["jax.lax.pdot"] == ("imports" if here > Version("0.4.30") else "restored")
+    assert found["jax.lax.pdot"] == ("no" if here > Version("0.4.30") else "restored")
+    assert found["jax.core.Var"] == "restored"
+    if here > Version("0.9.2"):
+        assert found["jax.sharding.PmapSharding"] == found["jax.util.safe_zip"] == "imports"
     assert found["jax._src.core.Sublevel"] == ("no" if here > Version("0.4.35") else "restored")
     assert found["jax.numpy.reshape"] == ("restored" if here > Version("0.4.35") else "no")
     assert found["jax.Array.device_buffer"] == found["jax.config.jax_spmd_mode"] == "restored"
     assert found["jax.ShapeDtypeStruct"] == ("restored" if here > Version("0.4.30") else "no")
     assert found["jax.interpreters.mlir.emit_python_callback"] == "no"
     if here > Version("0.4.34"):
-        assert found["jax.config.jax_host_callback_inline"] == "imports"
+        assert found["jax.config.jax_host_callback_inline"] == "no"
 
 
 def test_no_jax_at_all(install, doctor):

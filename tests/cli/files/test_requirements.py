@@ -28,13 +28,18 @@ PROJECTS = [
     ('[tool.poetry.dependencies]\njax = { version = "^0.6.1", extras = [] }', ["0.6.1", "0.6.2"]),
     ('[tool.poetry.dependencies]\njax = "0.5.0 || ~0.6.2"', ["0.5.0", "0.6.2"]),
     ('[tool.poetry.dependencies]\nJAX = ">= 0.6.1 <0.7 | 0.8.0"', ["0.6.1", "0.6.2", "0.8.0"]),
-    ('[tool.poetry.group.dev.dependencies]\njax = "0.6.2"', ["0.6.2"]),
+    ('[tool.poetry.group.dev.dependencies]\njax = "0.6.2"', EVERY),
+    ('[tool.poetry.dependencies]\njax = "^0.6.1rc1"', ["0.6.1", "0.6.2"]),
+    ('[tool.poetry.dependencies]\njax = "0.6.*,!=0.6.0"', ["0.6.1", "0.6.2"]),
+    ('project.dependencies = ["jax"]\ntool.poetry.dependencies.jax = "0.6.2"', ["0.6.2"]),
+    ('[project.optional-dependencies]\ncpu = ["jax[cpu]"]\ndocs = ["jax==0.4.25"]', EVERY),
     (
         """project.dependencies = ["jax~=0.6.1", "jax[cuda12]; sys_platform=='linux'"]""",
         ["0.6.1", "0.6.2"],
     ),
-    ('[dependency-groups]\ndev = [{include-group = "a"}]\na = ["jax==0.6.2"]', ["0.6.2"]),
-    ('[project]\ndependencies = ["jax-md>=9", "jaxlib==0.5.0"]', EVERY),
+    ('[dependency-groups]\ndev = [{include-group = "a"}]\na = ["jax==0.6.2"]', EVERY),
+    ('[project]\ndependencies = ["jax-md>=9", "jaxlib==0.5.0+cuda12"]', ["0.5.0"]),
+    ('[project]\ndependencies = ["jax==0.4.37", "jaxlib==0.4.36"]', ["0.4.37"]),
     ('[project]\ndependencies = ["jax"]', EVERY),
 ]
 
@@ -60,6 +65,12 @@ DYNAMIC = 'project.dynamic = ["dependencies"]\n'
         {"requirements.txt": "-f links\n-e .\njax[cpu]==0.6.2 \\\r\n  --hash=sha256:0\r\n"},
         {"requirements.txt": "-r in/a.txt\njax<0.7", "in/a.txt": "-r a.txt\njax>0.6.1"},
         {"requirements.txt": "jax==0.6.2\r\n".encode("utf-16")},
+        {"requirements.txt": "-c c.txt\njax", "c.txt": "jax==0.6.2"},
+        {"requirements.txt": "# C:\\\njax==0.6.2 -f https://example.invalid/wheels"},
+        {"requirements.txt": '-r "my rows.txt"', "my rows.txt": "jax==0.6.2"},
+        {"requirements.txt": "jax", "uv.lock": '[[package]]\nname = "jax"\nversion = "0.6.2"'},
+        {"requirements.txt": "jax==0.6.2", "uv.lock": 'package = [{name="jax", version="0.5.0"}]'},
+        {"Pipfile.lock": '{"default": {"jax": {"version": "==0.6.2"}}}'},
         {"requirements.txt": "jax==0.6.2".encode("utf-8-sig")},
         {
             "pyproject.toml": f'{DYNAMIC}tool.setuptools.dynamic.dependencies.file = ["r.in"]',
@@ -95,6 +106,19 @@ def test_each_path_answers_to_its_own_project(write, report):
     assert result["clean_releases"] == ["0.4.25"]
 
 
+def test_each_file_answers_to_its_nearest_project_however_it_is_named(write, cli):
+    code = "from jax.core import Primitive\nprint(Primitive)\n"
+    write('project.dependencies = ["jax>=0.8"]\ntool.jaxcompat.jax = ">=0.9"', "pyproject.toml")
+    write('project.dependencies = ["jax==0.4.25"]', "old/pyproject.toml")
+    write('tool.jaxcompat.exclude = ["vendor.py"]', "new/pyproject.toml")
+    script = f'# /// script\n# dependencies = ["jax==0.4.25"]\n# ///\n{code}'
+    texts = {"old/a.py": code, "new/vendor.py": code, "s.py": script, "new/a.py": code}
+    for arguments in [], list(texts):
+        paths = [write(text, name) for name, text in texts.items()]
+        assert cli("check", "--fix", *arguments).status == 0
+        assert [str(path) for path in paths if "extend" in path.read_text()] == ["new/a.py"]
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -103,6 +127,7 @@ def test_each_path_answers_to_its_own_project(write, report):
         'project.dependencies = ["jax>>1"]',
         'project.dependencies = ["jax<0.3"]',
         "project.dependencies = [[]]",
+        pytest.param("a = " + "[" * 5000, id="deep"),
     ],
 )
 def test_unusable_requirement(write, cli, text):

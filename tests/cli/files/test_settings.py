@@ -8,7 +8,14 @@ FILES = ["a.py", "src/b_pb2.py", "src/vendor/c.py", "vendor/d.py"]
 
 @pytest.mark.parametrize(
     ("patterns", "left"),
-    [(["vendor"], [0, 1]), (["src/vendor"], [0, 1, 3]), (["*_pb2.py", "./vendor/"], [0, 2])],
+    [
+        (["vendor"], [0, 1]),
+        (["src/vendor"], [0, 1, 3]),
+        (["*_pb2.py", "./vendor/"], [0, 2]),
+        (["**/a.py", "**/c.py"], [1, 3]),
+        (["{a,d}.py"], [1, 2]),
+        (["src/*.py"], [0, 3]),
+    ],
 )
 def test_exclude(write, report, monkeypatch, patterns, left):
     def checked(*arguments):
