@@ -6,13 +6,13 @@ import argparse
 import importlib
 import io
 import os
+import signal
 import sys
-import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from jaxcompat_cli.errors import COULD_NOT_RUN, CommandError
+from jaxcompat_cli.errors import COULD_NOT_RUN, CommandError, our_fault
 from jaxcompat_cli.terminal import note, printable
 from jaxcompat_cli.version import own_version
 
@@ -22,6 +22,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser(argv[0] if argv else "").parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A path may hold anything.
+    before = signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # It cleans up as Ctrl-C does.
     try:
         status: int = args.run(args)
         sys.stdout.flush()
@@ -31,10 +34,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # `| head` has seen enough. Python would complain again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return COULD_NOT_RUN
-    except Exception:  # Python would exit with 1, which means findings.
-        for line in traceback.format_exc().rstrip().split("\n"):
-            note(line)
+    except KeyboardInterrupt:
+        note("jaxcompat: interrupted.")
         return COULD_NOT_RUN
+    except Exception as error:  # Python would exit with 1, which means findings.
+        note(f"{our_fault(error)}.")
+        return COULD_NOT_RUN
+    finally:
+        signal.signal(signal.SIGTERM, before)
     return status
 
 

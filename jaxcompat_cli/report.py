@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jaxcompat_cli.analysis.behaviours import Note
 from jaxcompat_cli.analysis.findings import Finding
 from jaxcompat_cli.analysis.project import Project
 from jaxcompat_cli.files.sources import Source
 from jaxcompat_cli.recorded import advice, surface
 from jaxcompat_cli.terminal import note, paint, printable
 
-LIMITS = "This check sees names and keywords, not changes of behaviour: run your tests too."
+LIMITS = "This check sees names, keywords and known changes of behaviour: run your tests too."
 _FAULTS = {
     "raises": "raises when called",
     "warns": "warns when called",
@@ -29,6 +31,7 @@ class Result(NamedTuple):
     gates: list[Finding] | None  # those that remain, if they were looked for
     excerpts: dict[Finding, tuple[str, str]]  # the line before a finding, and from there on
     mendable: set[Finding]
+    notes: dict[str, list[Note]]  # for each change of behaviour, one from each file
 
 
 def counted(number: int, noun: str) -> str:
@@ -40,7 +43,7 @@ def name_the_skipped(project: Project) -> None:
         note(f"{path}: not checked: {reason}")
 
 
-def where(finding: Finding) -> str:
+def where(finding: Finding | Note) -> str:
     cell = f" cell {finding.cell}:" if finding.cell else ""
     return f"{finding.path}:{finding.line}:{finding.column}:{cell}"
 
@@ -56,11 +59,23 @@ def _message(finding: Finding) -> str:
     elif finding.keyword:
         verb = "warns of" if finding.problem == "deprecated" else "does not accept"
         what = f"{verb} `{finding.keyword}`"
+    elif finding.problem == "unloaded":
+        what = "is not loaded by `import jax`"
     else:
         what = f"is {finding.problem}"
     fact = f"{finding.name} {what} in {surface.describe(finding.releases)}."
     remark = caveat or advice.drawback(replacement, finding.releases)
     return " ".join(filter(None, [fact, cure, remark]))
+
+
+def _note(notes: list[Note]) -> str:
+    change = notes[0].change
+    more = f" This bears on {counted(len(notes) - 1, 'more file')}." if notes[1:] else ""
+    return f"Changed in JAX {change.since}: {change.what} {change.cure}{more}"
+
+
+def _note_lines(result: Result) -> Iterator[str]:
+    return (printable(f"{where(notes[0])} note: {_note(notes)}") for notes in result.notes.values())
 
 
 def _level(finding: Finding) -> str:
@@ -74,7 +89,8 @@ def _clean(findings: Sequence[Finding], project: Project) -> int:
     return clean
 
 
-def summary(findings: Sequence[Finding], project: Project) -> Iterator[str]:
+def summary(result: Result, project: Project) -> Iterator[str]:
+    findings = result.findings
     yield printable(
         f"{counted(len(findings), 'finding')} in {counted(project.count, 'file')}, against JAX "
         f"{surface.describe(project.releases)} ({'; '.join(project.reasons)})."
@@ -82,6 +98,8 @@ def summary(findings: Sequence[Finding], project: Project) -> Iterator[str]:
     unread = len({path for path, _ in project.skipped})
     aside = f" That leaves out {counted(unread, 'file')} not checked in full." if unread else ""
     yield f"Releases with no finding: {surface.describe(_clean(findings, project))}.{aside}"
+    if project.other_cells:
+        yield f"Not read: {counted(project.other_cells, 'notebook cell')} in another language."
     yield LIMITS
 
 
@@ -90,12 +108,13 @@ def _in_order(result: Result) -> list[Finding]:
 
 
 def lines(result: Result) -> Iterator[str]:
-    return (printable(f"{where(finding)} {_message(finding)}") for finding in _in_order(result))
+    yield from (printable(f"{where(finding)} {_message(finding)}") for finding in _in_order(result))
+    yield from _note_lines(result)
 
 
 def as_text(result: Result, project: Project) -> Iterator[str]:
     yield from lines(result)
-    yield from summary(result.findings, project)
+    yield from summary(result, project)
 
 
 def excerpts(findings: Sequence[Finding], source: Source) -> dict[Finding, tuple[str, str]]:
@@ -125,7 +144,8 @@ def for_a_person(result: Result, project: Project) -> Iterator[str]:
         caret = paint("^" * max(len(word[0]) if word else 0, 1), _level(finding))
         yield f"{paint(f'  {number} |', 'aside')} {before}{after}"
         yield f"{paint('  ' + ' ' * len(number) + ' |', 'aside')} {' ' * width}{caret}"
-    yield from summary(result.findings, project)
+    yield from _note_lines(result)
+    yield from summary(result, project)
     if result.mendable:
         yield f"{paint('[*]', 'aside')} --fix can mend {len(result.mendable)} of them."
 
@@ -134,7 +154,7 @@ def _versions(releases: int) -> list[str]:
     return [release.jax for release in surface.among(releases, surface.RELEASES)]
 
 
-def _place(finding: Finding) -> dict[str, object]:
+def _place(finding: Finding | Note) -> dict[str, object]:
     cell = {"cell": finding.cell} if finding.cell else {}
     return {"path": str(finding.path), **cell, "line": finding.line, "column": finding.column}
 
@@ -154,6 +174,13 @@ def as_json(result: Result, project: Project) -> Iterator[str]:
     ]
     clean = _versions(_clean(findings, project))
     document: dict[str, Any] = {"findings": rows, "clean_releases": clean}
+    if result.notes:
+        document["notes"] = [
+            {**_place(first), "since": first.change.since, "message": _note([first, *others])}
+            for first, *others in result.notes.values()
+        ]
+    if project.other_cells:
+        document["cells_in_other_languages"] = project.other_cells
     if project.skipped:
         document["skipped"] = [{"path": str(p), "reason": why} for p, why in project.skipped]
     if result.gates is not None:
@@ -161,24 +188,35 @@ def as_json(result: Result, project: Project) -> Iterator[str]:
     yield json.dumps(document).replace("##[", r"#\u0023[")  # GitHub would obey it in a log.
 
 
+def _from_the_root(path: Path) -> Path:
+    """GitHub takes a path from the top of the repository, wherever the command was run."""
+    whole = Path(os.path.abspath(path))
+    roots = (folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / ".git").exists())
+    root = next(roots, None)
+    return whole.relative_to(root) if root and whole.is_relative_to(root) else path
+
+
 def _annotation(level: str, path: Path, position: str, message: str) -> str:
     def escaped(text: str, special: str) -> str:
         return printable(text.translate({ord(c): f"%{ord(c):02X}" for c in special}))
 
-    file, message = escaped(path.as_posix(), "%\r\n:,"), escaped(message, "%\r\n")
+    file, message = escaped(_from_the_root(path).as_posix(), "%\r\n:,"), escaped(message, "%\r\n")
     return f"::{level} file={file}{position},title=jaxcompat::{message}"
 
 
 def as_github(result: Result, project: Project) -> Iterator[str]:
-    for finding in _in_order(result):
-        level = _level(finding) if finding.name else "notice"
-        position, message = f",line={finding.line},col={finding.column}", _message(finding)
-        if finding.cell:  # GitHub counts the lines of the JSON.
-            position, message = "", f"Cell {finding.cell}, line {finding.line}: {message}"
-        yield _annotation(level, finding.path, position, message)
+    shown: list[tuple[Finding | Note, str, str]] = [
+        (x, _level(x) if x.name else "notice", _message(x)) for x in _in_order(result)
+    ]
+    shown += [(notes[0], "notice", _note(notes)) for notes in result.notes.values()]
+    for one, level, message in shown:
+        position = f",line={one.line},col={one.column}"
+        if one.cell:  # GitHub counts the lines of the JSON.
+            position, message = "", f"Cell {one.cell}, line {one.line}: {message}"
+        yield _annotation(level, one.path, position, message)
     for path, reason in project.skipped:
         yield _annotation("error", path, "", f"Not checked: {reason}")
-    yield from summary(result.findings, project)
+    yield from summary(result, project)
 
 
 FORMATS = {"text": as_text, "json": as_json, "github": as_github}

@@ -97,6 +97,15 @@ SUCCESSORS = {
     **{f"jax.experimental.array_api.{name}": f"jax.numpy.{name}" for name in _ARRAY_API.split()},
 }
 
+# Keywords that took another's place, though no release takes both.
+RENAMED_KEYWORDS = {"jax.make_mesh": {"axis_shapes": "axis_sizes"}}
+
+# Functions whose successor does the same, once these keywords are renamed and every argument but
+# the first is named.
+RENAMED_FUNCTIONS = {
+    "jax.experimental.shard_map.shard_map": ("jax.shard_map", {"check_rep": "check_vma"}),
+}
+
 # Private names that JAX deleted, and that published libraries use. `legacy` rebuilds them.
 PRIVATE = {
     "jax._src.core.CallPrimitive",  # oryx

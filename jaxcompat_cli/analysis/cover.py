@@ -6,11 +6,10 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxcompat_cli.analysis import adapters
+from jaxcompat_cli.analysis import adapters, behaviours
 from jaxcompat_cli.analysis.project import Project
 from jaxcompat_cli.analysis.uses import Uses
 from jaxcompat_cli.recorded import surface
-from jaxcompat_history.behaviours import CHANGES
 
 Division = tuple[int, str, str]
 """A set of releases that differ from the rest, and what happens at its start and at its end."""
@@ -68,7 +67,5 @@ def _divisions(uses: Uses) -> Iterator[Division]:
     for word in ours:
         adapted = f"jaxcompat's `{word}` does its work in another way."
         yield from ((mask, adapted, adapted) for mask in adapters.divisions(word))
-    paths = [*(name.path for name in uses.names), *(f"jaxcompat.{word}" for word in ours)]
-    for change in CHANGES.values():
-        if any(f"{path}.".startswith(f"{name}.") for path in paths for name in change.names):
-            yield surface.admitted(f">={change.since}"), f"{change.what} {change.cure}", ""
+    for note in behaviours.notes(Path(), uses):
+        yield note.releases, f"{note.change.what} {note.change.cure}", ""

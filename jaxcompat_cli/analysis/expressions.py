@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
+from jaxcompat_cli.analysis import loading
 from jaxcompat_cli.analysis.calls import objections, shape_of
 from jaxcompat_cli.analysis.flow import Flow
 from jaxcompat_cli.analysis.guards import Context, Evaluator, by_node_type
@@ -18,6 +19,7 @@ from jaxcompat_cli.files.blocks import NESTING_LIMIT, TOO_DEEP, Block, Unreadabl
 from jaxcompat_cli.files.syntax import last_word, parameters
 from jaxcompat_cli.recorded import surface
 from jaxcompat_cli.recorded.surface import EVERY, Name, Shape
+from jaxcompat_history.replacements import RENAMED_FUNCTIONS
 
 _SYMBOLS = (ast.expr_context, ast.operator, ast.cmpop, ast.unaryop, ast.boolop)
 _LEAVES: set[type] = {ast.Constant, type(None), str, int, bool}
@@ -160,6 +162,9 @@ class ExpressionWalker(Flow):
     ) -> None:
         if name not in self.uses.names:
             self.uses.names[name] = set()
+        if name not in self.uses.places:
+            column = self.block.column(node.lineno, node.col_offset) + 1
+            self.uses.places[name] = self.block.number, node.lineno, column
         if not (name.missing or name.deprecated or self.handlers):
             return
         only &= ~self._patched.get(name.path, 0)
@@ -233,6 +238,8 @@ class ExpressionWalker(Flow):
         # The name to report ends at the first thing that is not a module.
         while taken < len(links) and (name.is_module or name.missing == EVERY):
             name = name.child(links[taken].attr)
+            if name.is_module and (releases := loading.unloaded(name) & only & self.live):
+                self._note_unloaded(Ref(name, ref.origin), releases, links[taken])
             taken += 1
         rest = links[taken:]
         if taken:
@@ -250,9 +257,18 @@ class ExpressionWalker(Flow):
         elif call and shape:
             self._judge_call(Ref(name, ref.origin), call, shape, only)
 
+    def _note_unloaded(self, module: Ref, releases: int, node: ast.Attribute) -> None:
+        is_guarded = any(handler.catches("AttributeError") for handler in self.handlers)
+        is_guarded |= module.name.path in self.probed
+        if not is_guarded and node.lineno not in self.block.ignored_lines:
+            where = node, self.block, self.scope, self.live, module.origin
+            self.uses.unloaded.append(Failure(module.name, "unloaded", releases, *where, None))
+
     def _judge_call(self, callee: Ref, call: ast.Call, shape: Shape, only: int) -> None:
         name = callee.name
         self.uses.names.setdefault(name, set()).add(shape)
+        if name.path in RENAMED_FUNCTIONS:
+            self.uses.calls.setdefault(name, []).append((call, self.block))
         only &= ~self._patched.get(name.path, 0)
         for node, problem, releases, error, fault in objections(name, call, shape):
             releases &= only
@@ -289,6 +305,7 @@ class ExpressionWalker(Flow):
         texts = [a.value if isinstance(a, ast.Constant) else None for a in node.args]
         if callee in IMPORTERS and is_jax(texts[0]):
             imported = surface.module(str(texts[0]))
+            self.uses.imported_by_name.add(imported.path)
             if callee == "pytest.importorskip":
                 self.live &= ~imported.missing
             self.judge(imported, node, None, "ModuleNotFoundError")

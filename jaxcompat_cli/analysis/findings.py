@@ -6,8 +6,9 @@ import ast
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxcompat_cli.analysis import identity
+from jaxcompat_cli.analysis import identity, renamed
 from jaxcompat_cli.analysis.uses import Failure, Uses
+from jaxcompat_cli.files.blocks import Block
 from jaxcompat_cli.files.neighbours import Neighbours
 from jaxcompat_cli.recorded import advice
 from jaxcompat_cli.recorded.advice import Advice
@@ -26,9 +27,18 @@ class Finding(NamedTuple):
     fault: str = ""  # as in `Failure`
 
 
+def optional_caveat(new: str, statement: ast.AST, block: Block) -> str:
+    """Why an import of `new` must not stand beside this statement, if it must not."""
+    if new.startswith("jaxcompat.") and block.is_optional(statement):
+        return "JAX is optional here, and a failed import of jaxcompat would switch it off."
+    return ""
+
+
 def advise(failure: Failure, uses: Uses, releases: int, neighbours: Neighbours) -> Advice:
     live = failure.live & releases
     name, call = failure.name, failure.call
+    if failure.problem == "unloaded":
+        return Advice(None, f"Add `import {name.path}`.")
     if isinstance(failure.node, ast.keyword):
         return advice.for_keyword(name, failure.node.arg, live)
     if call and failure.fault == "positions":
@@ -37,6 +47,10 @@ def advise(failure: Failure, uses: Uses, releases: int, neighbours: Neighbours) 
         return advice.for_call(name, live)
     demands = frozenset([(call, live)]) if call else uses.demands_on(name)
     new, caveat = advice.for_name(name, live, demands)
+    if caveat and renamed.can_move(name, new, uses):
+        caveat = ""
+    if new and not caveat and failure.origin:
+        caveat = optional_caveat(new, failure.origin.statement, failure.origin.block)
     merger = advice.merger(name, new, live) if new and not caveat else None
     if merger and identity.matters(failure, uses, merger.twins, neighbours):
         caveat = merger.caveat

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxcompat_cli.analysis.findings import Finding
+from jaxcompat_cli.analysis.findings import Finding, optional_caveat
 from jaxcompat_cli.analysis.uses import Gate, Uses
 from jaxcompat_cli.analysis.values import Ref
 from jaxcompat_cli.files.neighbours import Neighbours
@@ -40,6 +40,7 @@ def review(path: Path, uses: Uses, releases: int, neighbours: Neighbours) -> Rev
             is_alone = bool(caveat) and all(is_needless) and not neighbours.take(path, variable)
             if is_alone and _only_calls_that_fit(variable, choices, uses):
                 caveat = ""
+            caveat = caveat or optional_caveat(new or "", node, block)
             newest = max(choices, key=choices.__getitem__).path
             finding = Finding(*place, newest, "gate", variable, 0, Advice(new, caveat))
             found.needless[finding] = gate, variable

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from jaxcompat_cli.analysis.scanner import Scanner
 from jaxcompat_cli.analysis.uses import Uses
-from jaxcompat_cli.errors import CommandError
+from jaxcompat_cli.errors import CommandError, our_fault
 from jaxcompat_cli.files import discovery, requirements, settings
 from jaxcompat_cli.files.blocks import Unreadable
 from jaxcompat_cli.files.neighbours import Neighbours
@@ -51,6 +51,7 @@ class Project:
         self.releases = surface.EVERY
         self.reasons: dict[str, None] = {}
         self.count = 0  # of the files read so far
+        self.other_cells = 0  # of notebooks, that are not in Python
         self._files: dict[str, File] = {}  # by their real paths
         self._any_excluded = False
         self._around = functools.cache(settings.around)
@@ -112,9 +113,13 @@ class Project:
                 except Unreadable as error:
                     self.skip(path, str(error))
                     continue
+                except Exception as error:  # One file does not stop the rest.
+                    self.skip(path, our_fault(error))
+                    continue
                 for reason in source.broken_cells:
                     self.skip(path, reason)
                 self.count += 1
+                self.other_cells += source.other_cells
                 yield source, uses, releases
                 uses.module.names.clear()  # This breaks the cycle that keeps the tree alive.
 

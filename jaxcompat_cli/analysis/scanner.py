@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxcompat_cli.analysis import loading
 from jaxcompat_cli.analysis.operations import attribute_of
 from jaxcompat_cli.analysis.statements import Walker
 from jaxcompat_cli.analysis.uses import Uses
@@ -55,6 +56,7 @@ class Scanner:
             for block in source.blocks:
                 walker.module(block)
             walker.walk_deferred()
+        walker.uses.failures += loading.failures(walker.uses, walker.uses.module.file)
         return walker.uses
 
     def follow(self, imported: Outside) -> Value:

@@ -17,7 +17,7 @@ class Failure(NamedTuple):
     """A use that fails or warns in some releases, with no guard against it."""
 
     name: Name
-    problem: str  # missing, deprecated or keyword
+    problem: str  # missing, deprecated, keyword or unloaded
     releases: int
     node: ast.expr | ast.alias | ast.keyword
     block: Block
@@ -47,10 +47,16 @@ class Uses:
     # For `matrix`: every name, guarded or not, with its calls; and how tests divide the releases.
     names: dict[Name, set[Shape]] = field(default_factory=dict)
     divisions: set[int] = field(default_factory=set)
+    places: dict[Name, tuple[int, int, int]] = field(default_factory=dict)  # cell, line and column
+
+    # These fail unless their module is imported somewhere, which shows only at the end.
+    unloaded: list[Failure] = field(default_factory=list)
+    imported_by_name: set[str] = field(default_factory=set)  # through `import_module`
 
     # For `--fix`: the imports, and what is done with a name through a variable
     # that holds it. Each call and each attribute comes with the releases that reach it.
     imports: list[Origin] = field(default_factory=list)
+    calls: dict[Name, list[tuple[ast.Call, Block]]] = field(default_factory=dict)  # of renamed ones
     later: dict[str, dict[Shape | str, int]] = field(
         default_factory=lambda: defaultdict(lambda: defaultdict(int))
     )

@@ -1,16 +1,17 @@
-"""Find JAX names and keywords that are missing or deprecated in some release."""
+"""Find what is missing, deprecated or changed in some JAX release."""
 
 from __future__ import annotations
 
 import argparse
 import sys
+from pathlib import Path
 
 from jaxcompat_cli import options, report
-from jaxcompat_cli.analysis import findings, gates
+from jaxcompat_cli.analysis import behaviours, findings, gates
 from jaxcompat_cli.analysis.findings import Finding
 from jaxcompat_cli.analysis.project import Project
 from jaxcompat_cli.analysis.uses import Uses
-from jaxcompat_cli.errors import CLEAN, COULD_NOT_RUN, FINDINGS
+from jaxcompat_cli.errors import CLEAN, COULD_NOT_RUN, FINDINGS, our_fault
 from jaxcompat_cli.files.blocks import Unreadable
 from jaxcompat_cli.files.sources import Source
 from jaxcompat_cli.fixes import editing, fix, patch
@@ -24,6 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--gates", action="store_true", help="also find version gates that jaxcompat makes needless"
     )
+    parser.add_argument(
+        "--strict", action="store_true", help="count a note on a change of behaviour as a finding"
+    )
     modes = parser.add_mutually_exclusive_group()
     for mode, purpose in ("fix", "rewrite what has a drop-in"), ("diff", "print that as a patch"):
         modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=purpose)
@@ -35,22 +39,30 @@ def run(args: argparse.Namespace) -> int:
     project = options.project(args, will_write=args.mode == "fix")
     is_for_a_person = args.format == "text" and args.mode != "diff" and sys.stdout.isatty()
     check = _Check(project, args.mode, args.gates, is_for_a_person)
-    for source, uses, releases in project.scan():
-        check.file(source, uses, releases)
+    try:
+        for source, uses, releases in project.scan():
+            check.file(source, uses, releases)
+    except BaseException:
+        for path in check.changed_files():
+            note(f"{path} was changed before the run stopped.")
+        raise
     result, mended = check.result, check.mended
 
     report.name_the_skipped(project)
     if args.mode:
         _tell_of_fixes(mended, len(result.findings), "Fixed" if args.mode == "fix" else "Would fix")
     if args.mode == "diff":
-        for line in [*report.lines(result), *report.summary([*result.findings, *mended], project)]:
+        for line in [
+            *report.lines(result),
+            *report.summary(result._replace(findings=[*result.findings, *mended]), project),
+        ]:
             note(line)
     else:
         show = report.for_a_person if is_for_a_person else report.FORMATS[args.format]
         print("\n".join(show(result, project)))
     if check.failed_to_write:
         return COULD_NOT_RUN
-    if result.findings or (args.mode == "diff" and mended):
+    if result.findings or (args.mode == "diff" and mended) or (args.strict and result.notes):
         return FINDINGS
     return COULD_NOT_RUN if project.skipped else CLEAN
 
@@ -65,9 +77,13 @@ class _Check:
         self.mode = mode
         self.with_gates = with_gates
         self.is_for_a_person = is_for_a_person
-        self.result = report.Result([], [] if with_gates else None, {}, set())
+        self.result = report.Result([], [] if with_gates else None, {}, set(), {})
         self.mended: dict[Finding, str] = {}
         self.failed_to_write = False
+        self._written: dict[Path, int] = {}  # each file that a fix was begun on, with its hash
+
+    def changed_files(self) -> list[Path]:
+        return [path for path, old in self._written.items() if hash(path.read_bytes()) != old]
 
     def file(self, source: Source, uses: Uses, releases: int) -> None:
         job, remaining = self._survey(source, uses, releases)
@@ -77,6 +93,7 @@ class _Check:
                 edited, done = self._fix(job)
                 if done and self.mode == "fix":
                     rescanned = self.project.scanner.scan(edited)
+                    self._written[source.path] = hash(source.data)
                     editing.overwrite(source, edited)
                     job, remaining = self._survey(edited, rescanned, releases)
                     left = [*job.found, *job.gates]
@@ -84,11 +101,20 @@ class _Check:
                     _print_patch(source, edited)
                     left = [finding for finding in left if finding not in done]
                 (self.mended if self.mode else self.result.mendable).update(done)
-            except (OSError, Unreadable) as error:
+            except BrokenPipeError:
+                raise
+            except Exception as error:
                 if self.mode:
-                    note(f"{source.path}: not fixed: {getattr(error, 'strerror', None) or error}")
+                    is_known = isinstance(error, OSError | Unreadable)
+                    reason = (
+                        getattr(error, "strerror", None) or error if is_known else our_fault(error)
+                    )
+                    note(f"{source.path}: not fixed: {reason}")
                     self.failed_to_write = True
         self.result.findings.extend(sorted(left, key=lambda finding: finding[:4]))
+        for found in behaviours.notes(source.path, job.uses):
+            if found.divides(releases):
+                self.result.notes.setdefault(found.key, []).append(found)
         if self.result.gates is not None:
             self.result.gates.extend(remaining)
         if self.is_for_a_person:

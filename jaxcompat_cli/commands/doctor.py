@@ -93,7 +93,7 @@ def _verdict(facts: dict[str, Any]) -> Iterator[str]:
     else:
         yield "No JAX release suits every package."
     answers = [one["run"] for one in facts["breaks"]]
-    if answers and None not in answers:
+    if "restored" in answers and None not in answers:
         restored = f"{answers.count('restored')} of these {len(answers)} breaks"
         yield f"To stay on this JAX, try `jaxcompat run`: it restores {restored}."
     if facts["packages"]:

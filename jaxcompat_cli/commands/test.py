@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import math
 import shutil
-import signal
 from pathlib import Path
 
 from jaxcompat_cli.analysis import cover
@@ -72,7 +71,6 @@ def run(args: argparse.Namespace) -> int:
     runner = Runner(needs, command, gpu=args.gpu, jobs=args.jobs, timeout=args.timeout)
     candidates = [release.jax for release in surface.among(releases, RELEASES)]
     result = summary.Summary([], declared, _arguments_of_a_row(args), candidates, args.bisect)
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if args.bisect:
             result = result._replace(change=_bisected(runner, releases, start))
@@ -85,8 +83,6 @@ def run(args: argparse.Namespace) -> int:
         result = result._replace(stopped=str(error) or "It was interrupted.")
         for line in f"jaxcompat: {result.stopped}".splitlines():
             note(line)
-    finally:
-        signal.signal(signal.SIGTERM, before)
     if runner.rows or args.format == "json":
         print(_FORMATS[args.format](result._replace(rows=runner.rows)))
     statuses = {row.status for row in runner.rows}

@@ -13,10 +13,11 @@ from typing import NamedTuple
 from jaxcompat_cli.analysis.scanner import Scanner
 from jaxcompat_cli.files.blocks import Unreadable
 from jaxcompat_cli.files.sources import Source
+from jaxcompat_cli.files.syntax import module_of
 from jaxcompat_cli.recorded import surface
 from jaxcompat_history.replacements import replacement
 
-_IMPORTS_JAX = re.compile(rb"^\s*(from jax(lib)?\b|import .*\bjax(lib)?\b)", re.MULTILINE)
+_IMPORTS_JAX = re.compile(rb"^[ \t]*(from jax(lib)?\b|import .*\bjax(lib)?\b)", re.MULTILINE)
 _BATCH = 40  # files for one worker at a time
 
 
@@ -40,10 +41,19 @@ class Break(NamedTuple):
         return self.name, self.keyword or self.fault, self.uses
 
 
+class Import(NamedTuple):
+    """A module of JAX's that a package imports as it is itself imported, on these releases."""
+
+    package: str
+    module: str
+    releases: int
+
+
 class Survey(NamedTuple):
     breaks: list[Break]
     deprecations: list[Break]
     unread: list[str]  # each file that could not be read, and why
+    imports: Sequence[Import] = ()
 
 
 def survey(files: Sequence[tuple[str, Path]], in_parallel: bool = True) -> Survey:
@@ -57,16 +67,17 @@ def survey(files: Sequence[tuple[str, Path]], in_parallel: bool = True) -> Surve
         # A worker makes many trees and little garbage, and the collector would only walk them.
         with ProcessPoolExecutor(min(8, os.cpu_count() or 1), initializer=gc.disable) as pool:
             results = list(pool.map(_scan, batches))
-    found = list(dict.fromkeys(one for some, _ in results for one in some))
+    found = list(dict.fromkeys(one for some, _, _ in results for one in some))
     return Survey(
         [one for one in found if one.problem != "deprecated"],
         [one for one in found if one.problem == "deprecated"],
-        [reason for _, reasons in results for reason in reasons],
+        [reason for _, reasons, _ in results for reason in reasons],
+        sorted({one for _, _, imports in results for one in imports}),
     )
 
 
-def _scan(files: Sequence[tuple[str, Path]]) -> tuple[list[Break], list[str]]:
-    scanner, found, unread = Scanner(), [], []
+def _scan(files: Sequence[tuple[str, Path]]) -> tuple[list[Break], list[str], set[Import]]:
+    scanner, found, unread, imports = Scanner(), [], [], set()
     for package, file in files:
         try:
             if not _IMPORTS_JAX.search(file.read_bytes()):
@@ -75,7 +86,15 @@ def _scan(files: Sequence[tuple[str, Path]]) -> tuple[list[Break], list[str]]:
         except (OSError, Unreadable) as error:
             unread.append(f"{file}: {getattr(error, 'strerror', None) or error}")
             continue
+        for origin in uses.imports:
+            if origin.scope.node is None and not origin.block.is_optional(origin.statement):
+                module = module_of(origin.statement, origin.alias)
+                for path in module, f"{module}.{origin.alias.name}":
+                    if origin.live & ~surface.module(path).missing:
+                        imports.add(Import(package, path, origin.live))
         for failure in uses.failures:
+            if failure.problem == "unloaded":  # Another module may well have imported it.
+                continue
             # What no release has is dead code or the scanner's mistake, unless it is known as old.
             is_hopeless = failure.name.missing | failure.releases == surface.EVERY
             if is_hopeless and failure.problem != "deprecated" and not is_ancient(failure.name):
@@ -89,7 +108,7 @@ def _scan(files: Sequence[tuple[str, Path]]) -> tuple[list[Break], list[str]]:
             where = str(file), node.lineno, at_import
             found.append(Break(package, *what, *where, failure.releases, done))
     gc.collect(0)
-    return found, unread
+    return found, unread, imports
 
 
 def is_ancient(name: surface.Name) -> bool:

@@ -23,9 +23,17 @@ def diagnose(names: Sequence[str]) -> dict[str, Any]:
     with trial.start() as child:
         found = breaks.survey([(p.name, file) for p in chosen for file in p.sources()])
         broken = _grouped([one for one in found.breaks if one.releases & here])
-        outcome = trial.finish(child, list({one.question: 0 for one, _ in broken}))
+        imports = [one for one in found.imports if one.releases & here]
+        modules = sorted({one.module for one in imports})
+        outcome = trial.finish(child, modules, list({one.question: 0 for one, _ in broken}))
 
     problems = list(environment.problems(everything, outcome.failure))
+    for (name, needed_package), module in {
+        (one.package, outcome.lacking[one.module]): one.module
+        for one in reversed(imports)
+        if one.module in outcome.lacking
+    }.items():
+        problems.append(f"{name} imports {module}, which needs {needed_package}. Install that.")
     allowed, fits = surface.EVERY, {}
     for package in chosen:
         own = [one for one in found.breaks if one.package == package.name]

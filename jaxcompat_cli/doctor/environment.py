@@ -28,8 +28,9 @@ def recorded_index(everything: Installed) -> int | None:
 
 
 def of_the_day(package: str, jax: tuple[int, ...]) -> tuple[int, ...]:
-    """The package's newest minor version when this JAX came out."""
-    return recipes.of_the_day(package, [x for x in RELEASES if numbers(x.jax) <= jax][-1])
+    """The package's newest minor version when this JAX, or else the oldest recorded, came out."""
+    earlier = [release for release in RELEASES if numbers(release.jax) <= jax]
+    return recipes.of_the_day(package, earlier[-1] if earlier else RELEASES[0])
 
 
 def installable(python: tuple[int, int] = sys.version_info[:2]) -> int:
@@ -48,8 +49,7 @@ def problems(everything: Installed, failure: str | None) -> Iterator[str]:
     jax, jaxlib = everything["jax"], everything["jaxlib"]
     if jax.release < VERSIONS[0]:
         yield f"jax {jax.version} is below {surface.RELEASES[0].jax}, the oldest that we support."
-        return
-    if jaxlib.release[:3] > jax.release[:3]:
+    elif jaxlib.release[:3] > jax.release[:3]:
         yield f"jaxlib {jaxlib.version} is newer than jax {jax.version}, which refuses it."
     else:
         yield from _unmet(everything)
@@ -58,11 +58,12 @@ def problems(everything: Installed, failure: str | None) -> Iterator[str]:
         package, then = everything[name], of_the_day(name, jax.release)
         # jaxlib was built for NumPy 1 only, through 0.4.25. Otherwise only a trial shows harm.
         is_unloadable = name == "numpy" and package.release >= (2,) and jaxlib.release < (0, 4, 26)
-        if package.release[:2] > then and (failure or is_unloadable):
+        is_unrecorded = jax.release < VERSIONS[0]  # The trial is too small to clear those.
+        if package.release[:2] > then and (failure or is_unloadable or is_unrecorded):
             verdict = "is" if is_unloadable else "may be"
             yield (
                 f"{name} {package.version} {verdict} too new for jax {jax.version}, "
-                f"which came out beside {name} {_dotted(then)}."
+                f"which came out beside {name} {_dotted(then)}{' or earlier' * is_unrecorded}."
             )
     if failure:
         yield f"JAX does not run here: {failure}"

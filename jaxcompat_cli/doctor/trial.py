@@ -1,11 +1,13 @@
 """Try JAX in a child process, which is this file run as a script.
 
-The child says `runs` once JAX has computed something. It then reads a JSON list of
-`[name, what is refused, uses]`, and answers what `legacy` does for each.
+The child says `runs` once JAX has computed something. It then reads JSON: modules to import, and
+`[name, what is refused, uses]` for each break. It answers with the package that each module lacks,
+and with what `legacy` does for each break.
 """
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import signal
@@ -21,6 +23,7 @@ _PATIENCE = 120  # seconds
 class Outcome(NamedTuple):
     failure: str | None  # why JAX does not run
     coverage: dict[tuple[str, str, object], str]  # empty if `legacy` could not be asked
+    lacking: dict[str, str]  # the modules that do not import, each with the package that it needs
 
 
 def start() -> subprocess.Popen[str]:
@@ -33,19 +36,23 @@ def start() -> subprocess.Popen[str]:
     )
 
 
-def finish(child: subprocess.Popen[str], questions: Sequence[tuple[str, str, object]]) -> Outcome:
+def finish(
+    child: subprocess.Popen[str],
+    modules: Sequence[str],
+    questions: Sequence[tuple[str, str, object]],
+) -> Outcome:
     try:
-        out, err = child.communicate(json.dumps(questions), _PATIENCE)
+        out, err = child.communicate(json.dumps([modules, questions]), _PATIENCE)
     except subprocess.TimeoutExpired:
         child.kill()
-        return Outcome(f"it gave no answer in {_PATIENCE} seconds.", {})
+        return Outcome(f"it gave no answer in {_PATIENCE} seconds.", {}, {})
     if _RUNS not in (lines := out.splitlines()):
         if child.returncode < 0:
-            return Outcome(f"it crashes Python ({signal.strsignal(-child.returncode)}).", {})
+            return Outcome(f"it crashes Python ({signal.strsignal(-child.returncode)}).", {}, {})
         errors = [line for line in err.splitlines() if "Error" in line.partition(":")[0]]
-        return Outcome(errors[-1] if errors else f"Python exits with {child.returncode}.", {})
-    answers = json.loads(lines[-1]) if child.returncode == 0 else []
-    return Outcome(None, dict(zip(questions, answers, strict=False)))
+        return Outcome(errors[-1] if errors else f"Python exits with {child.returncode}.", {}, {})
+    lacking, answers = json.loads(lines[-1]) if child.returncode == 0 else ({}, [])
+    return Outcome(None, dict(zip(questions, answers, strict=False)), lacking)
 
 
 def _child() -> None:
@@ -56,9 +63,19 @@ def _child() -> None:
     assert solve(2 * jax.numpy.eye(2), jax.numpy.ones(2)).tolist() == [0.5, 0.5]
     print(_RUNS, flush=True)
 
+    modules, questions = json.load(sys.stdin)
+    lacking = {}
+    for module in modules:
+        try:
+            importlib.import_module(module)
+        except Exception as error:  # What JAX itself lacks is a break, and is known already.
+            package = (getattr(error, "name", None) or "jax").partition(".")[0]
+            if isinstance(error, ModuleNotFoundError) and package not in ("jax", "jaxlib"):
+                lacking[module] = package
+
     from jaxcompat._legacy.coverage import coverage
 
-    print(json.dumps([coverage(*question) for question in json.load(sys.stdin)]))
+    print(json.dumps([lacking, [coverage(*question) for question in questions]]))
 
 
 if __name__ == "__main__":

@@ -16,12 +16,15 @@ from jaxcompat_cli.files import notebook
 from jaxcompat_cli.files.syntax import NEWLINE, variable_of
 
 PYTHON_LIMIT = 10_000_000  # bytes of a Python file, or characters of a cell
+TOKEN_LIMIT = 500_000  # Python needs nearly a kilobyte for each, to parse them.
 NESTING_LIMIT = 500
 TOO_DEEP = f"it is nested more than {NESTING_LIMIT} levels deep"
 TOO_LARGE = "there is not enough memory for it. Split it, or exclude it"
 
 _IGNORE = re.compile(r"#\s*jaxcompat:\s*ignore\b")
 _PATCH = re.compile(r"""(?:patch|patch\.object|setattr)\(\s*(?:[\w.]+,\s*)?['"](?:\w+\.)*(\w+)""")
+_TABLE = re.compile(r"(?<=,)(?:\s*[-+]?\d[\d.]{0,30}(?:[eE][-+]?\d+)?[ ]*,){100,1000}")
+_TOKEN = re.compile(notebook.PROSE + r"| \w+ | \S", re.VERBOSE | re.DOTALL)
 _PROSE = re.compile(notebook.PROSE, re.VERBOSE | re.DOTALL)
 
 
@@ -36,17 +39,18 @@ class Block:
         self.text = text
         self.cell = cell
         self.number = cell.number if cell else 0
+        self.unread_lines: list[int] = []  # those whose code, under a magic, does not parse
         if len(text) > PYTHON_LIMIT:
             raise Unreadable(f"it is over the limit of {PYTHON_LIMIT:,} characters")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Invalid escapes and the like are not our business.
-            self._code = text
+            self._code = _of_a_size_to_parse(text)
             try:
-                self.tree = _parse(text)
+                self.tree = _parse(self._code)
             except Unreadable:
                 if cell is None:
                     raise
-                self._code = notebook.without_magics(text)
+                self._code, self.unread_lines = notebook.without_magics(self._code)
                 self.tree = _parse_cell(self._code)
         self._widths: dict[int, list[int] | None] = {}
 
@@ -115,6 +119,25 @@ class Block:
         """The last words of what is replaced by name, as in `mock.patch("jax.jit")`."""
         return set(_PATCH.findall(self.text))
 
+    def comments(self, start: int, end: int) -> list[str]:
+        """Those between two offsets, of which the first is outside any string."""
+        return [x[0] for x in _PROSE.finditer(self._code, start, end) if x[0][0] == "#"]
+
+    def is_optional(self, node: ast.AST) -> bool:
+        """Whether the code goes on if an import fails here."""
+        for part, outer in self.ancestry(node):
+            if isinstance(outer, ast.Try) and part in outer.body:
+                going_on = [x for x in outer.handlers if not isinstance(x.body[-1], ast.Raise)]
+                caught = [ast.unparse(x.type) if x.type else "Exception" for x in going_on]
+            else:
+                managers = map(ast.unparse, getattr(outer, "items", ()))
+                caught = [text for text in managers if "suppress(" in text]
+            if re.search(
+                r"\b(ImportError|ModuleNotFoundError|(Base)?Exception)\b", " ".join(caught)
+            ):
+                return True
+        return False
+
     def newline_near(self, offset: int) -> str:
         newline = NEWLINE.search(self.text, offset) or NEWLINE.search(self.text)
         return newline[0] if newline else "\n"
@@ -128,6 +151,18 @@ class Block:
             for match in _PROSE.finditer(self._code)
             if match[0][0] == "#" and _IGNORE.search(match[0])
         }
+
+
+def _of_a_size_to_parse(code: str) -> str:
+    """A large file's tables of numbers are blanked. No other character moves."""
+    if len(code) <= TOKEN_LIMIT:
+        return code
+    if "jax" not in code:
+        return ""
+    code = _TABLE.sub(lambda run: re.sub(r"\S", " ", run[0]), code)
+    if next(itertools.islice(_TOKEN.finditer(code), TOKEN_LIMIT, None), None):
+        raise Unreadable(f"it has over {TOKEN_LIMIT:,} words and symbols. Split it, or exclude it")
+    return code
 
 
 def _parse(code: str) -> ast.Module:

@@ -23,13 +23,14 @@ class Edit(NamedTuple):
 
 
 class Source:
-    """A decoded file. `broken_cells` holds the reason for each cell that is not in `blocks`."""
+    """A decoded file. `broken_cells` says why each cell, or line of one, was not read."""
 
     def __init__(self, path: Path, data: bytes | None = None) -> None:
         self.path = path
         self.is_notebook = path.suffix.lower() == ".ipynb"
         self.data = self._read() if data is None else data
         self.broken_cells: list[str] = []
+        self.other_cells = 0  # in other languages than Python
         self.history: list[tuple[str, list[Edit]]] = []  # each earlier text, and the edits to it
         try:
             self.bom, self.encoding = self._detect_encoding()
@@ -66,13 +67,15 @@ class Source:
 
     def _cells(self) -> Iterator[Block]:
         try:
-            cells = notebook.cells(self.text)
+            cells, self.other_cells = notebook.cells(self.text)
         except ValueError as error:
             raise Unreadable(str(error)) from None
         except RecursionError:
             raise Unreadable(TOO_DEEP) from None
         for cell in cells:
             try:
-                yield Block(cell.text, cell)
+                yield (block := Block(cell.text, cell))
+                for line in block.unread_lines:
+                    self.broken_cells.append(f"cell {cell.number}: line {line} does not parse")
             except Unreadable as error:
                 self.broken_cells.append(f"cell {cell.number}: {error}")

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from jaxcompat_cli.files import notebook
 from jaxcompat_cli.files.blocks import Block, Unreadable
@@ -51,12 +51,12 @@ def overwrite(source: Source, new: Source) -> None:
     target = source.path.resolve()
     if not os.access(target, os.W_OK) or not target.stat().st_mode & 0o222:
         raise PermissionError("it is read-only")
-    handle, scratch = tempfile.mkstemp(dir=target.parent, prefix=".jaxcompat-")
+    scratch = target.with_name(f".jaxcompat-{secrets.token_hex(8)}")
     try:
-        with os.fdopen(handle, "wb") as file:
+        with open(scratch, "xb", opener=functools.partial(os.open, mode=0o600)) as file:
             file.write(new.data)
             file.flush()
-            os.fsync(handle)
+            os.fsync(file)
         if hasattr(os, "chown"):
             with contextlib.suppress(PermissionError):
                 os.chown(scratch, target.stat().st_uid, target.stat().st_gid)
@@ -65,4 +65,4 @@ def overwrite(source: Source, new: Source) -> None:
             raise OSError("it changed while it was being checked")
         os.replace(scratch, target)
     finally:
-        Path(scratch).unlink(missing_ok=True)
+        scratch.unlink(missing_ok=True)

@@ -10,13 +10,16 @@ import ast
 from collections import defaultdict
 from typing import NamedTuple
 
+from jaxcompat_cli.analysis import renamed
 from jaxcompat_cli.analysis.findings import Finding
 from jaxcompat_cli.analysis.uses import Failure, Gate, Uses
-from jaxcompat_cli.files.blocks import Block
+from jaxcompat_cli.files.blocks import Block, Unreadable
 from jaxcompat_cli.files.neighbours import Neighbours
 from jaxcompat_cli.files.sources import Edit, Source
 from jaxcompat_cli.fixes import calls, editing, imports, order, unused
 from jaxcompat_cli.fixes.names import Respeller
+from jaxcompat_cli.recorded.surface import Name
+from jaxcompat_history.replacements import RENAMED_FUNCTIONS
 
 
 class Job(NamedTuple):
@@ -41,11 +44,22 @@ def fix(job: Job) -> tuple[Source, dict[Finding, str]]:
 
     respeller = Respeller(source, job.uses, job.releases, job.neighbours, edits)
     respellable = {id(f) for f in failures if f.origin and f.fault in ("", "warns")}
+    moved: set[Name] = set()
     for finding, failure in found.items():
         target, caveat = finding.advice
         is_due = id(failure) in respellable and failure.node not in outcomes
         if is_due and target and not caveat and respeller.respell(failure, target):
             outcomes[failure.node] = target
+            if RENAMED_FUNCTIONS.get(failure.name.path, ("",))[0] == target:
+                moved.add(failure.name)
+    for name in moved:
+        if any(f.name is name and f.node not in outcomes for f in failures):
+            raise Unreadable(f"only some of its uses of {name.path} can be rewritten")
+        for block, edit in renamed.edits(name, job.uses):
+            edits[block].append(edit)
+    for failure in failures:
+        if failure.problem == "unloaded" and respeller.load(failure, outcomes):
+            outcomes[failure.node] = "imported"
     outcomes |= calls.respell(failures, job.releases, edits)
     if not outcomes:
         return source, {}

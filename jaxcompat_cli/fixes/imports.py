@@ -66,7 +66,7 @@ def in_place_of(
     lines = statement(targets, exported=any(a.asname == a.name for a in aliases))
     if not rest:
         return Edit(start, end, "; ".join(lines))
-    # Of the gate's comments only one still holds: that an import may go unused.
+    # Of what the gate tells linters, only this still holds: that an import may go unused.
     codes = ["F401"] if re.search(r"noqa(?!:)|F401", block.text[start : rest.end()]) else []
     newline, ending = block.newline_near(start), ""
     if block.parents[gate] is block.tree:
@@ -77,7 +77,9 @@ def in_place_of(
             is_code = not isinstance(below, Import) and below not in going
             ending = newline * (is_code and below.lineno - 1 == gate.end_lineno)
     remark = f"  # noqa: {', '.join(sorted(codes))}" if codes else ""
-    return Edit(start, rest.end(), (newline + indent).join(s + remark for s in lines) + ending)
+    comments = (_PRAGMA.sub("", text).rstrip() for text in block.comments(start, rest.end()))
+    lines = [*filter(None, comments), *(line + remark for line in lines)]
+    return Edit(start, rest.end(), (newline + indent).join(lines) + ending)
 
 
 def _may_precede_imports(node: ast.stmt) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import re
+from collections.abc import Container
 
 from jaxcompat_cli.analysis.uses import Failure, Uses
 from jaxcompat_cli.analysis.values import Origin, Outside, Ref, Scope
@@ -58,6 +59,14 @@ class Respeller:
             return False
         self._change(origin).moved[origin.alias] = target
         return True
+
+    def load(self, failure: Failure, rewritten: Container[ast.AST]) -> bool:
+        """Import a module that is reached as an attribute, unless its use is being rewritten."""
+        if any(outer in rewritten for _, outer in failure.block.ancestry(failure.node)):
+            return True
+        is_plain = dotted(failure.node) == failure.name.path
+        origin = failure.origin
+        return bool(origin and is_plain and self._provide(failure.name.path, failure, origin))
 
     def _respell_chain(
         self, failure: Failure, node: ast.Attribute, origin: Origin, target: str

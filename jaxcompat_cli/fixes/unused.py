@@ -31,7 +31,7 @@ def key(failure: Failure) -> Key | None:
 
 
 def _key(node: Import, alias: ast.alias, block: Block) -> Key:
-    owners = ".".join(getattr(owner, "name", "") for _, owner in block.ancestry(node))
+    owners = ".".join(getattr(owner, "name", None) or "" for _, owner in block.ancestry(node))
     return module_of(node, alias), alias.name, alias.asname, owners
 
 
@@ -89,7 +89,7 @@ class _Mentions:
                     owners = [o for _, o in block.ancestry(node) if isinstance(o, _FUNCTION)]
                     for owner in None, *owners:
                         self._counts[owner][chain] += 1
-            examples = re.findall(r"^\s*(?:>>>|\.\.\.) .*", block.text, re.MULTILINE)
+            examples = re.findall(r"^[ \t]*(?:>>>|\.\.\.) .*", block.text, re.MULTILINE)
             self.in_doctests.update(re.findall(r"(?<![\w.])\w+", " ".join(examples)))
 
     def within(self, function: ast.AST | None) -> Counter[str]:

@@ -28,6 +28,10 @@ class Advice(NamedTuple):
     caveat: str  # why a person must make the change; empty if the replacement is a drop-in
 
 
+def _last_of(releases: int) -> int:
+    return 1 << releases.bit_length() >> 1
+
+
 def _failing(name: Name) -> int:
     return name.missing | name.deprecated
 
@@ -164,6 +168,14 @@ def working(name: Name, releases: int) -> Iterable[Name]:
     return (other for other in _drop_ins(name) if not _failing(other) & releases)
 
 
+def _jaxs_own(name: Name, row: Spelling, releases: int) -> Name | None:
+    """The function of JAX's that ours is modelled on, if all these releases have it."""
+    models = (other for other in SPELLINGS if other.ours == row.ours and other.drop_in)
+    paths = filter(surface.is_public, (path for other in models for path in other.theirs))
+    found = (other for other in map(surface.lookup, paths) if other is not name)
+    return next((other for other in found if not _failing(other) & releases), None)
+
+
 def _from_history(name: Name, releases: int, demands: Demands) -> Advice | None:
     if (listed := replacements.replacement(name.path)) is None:
         return None
@@ -238,6 +250,8 @@ def for_name(name: Name, releases: int, demands: Demands = frozenset()) -> Advic
         return listed
     candidates = list(working(name, releases))
     row = row_for(name)
+    if not candidates and row and (own := _jaxs_own(name, row, releases)):
+        return Advice(own.path, row.note)
     if not candidates and row and not ours(row).missing & releases:
         return Advice(row.ours, row.note)
     candidates = candidates or _stopgaps(name, releases)
@@ -251,7 +265,9 @@ def for_name(name: Name, releases: int, demands: Demands = frozenset()) -> Advic
         return Advice(candidates[0].path, f"Its arguments or attributes differ in {where}.")
     hinted = [other for other in _hinted(name) if other.missing != EVERY]
     related = [*_drop_ins(name), *hinted, *([ours(row)] if row else [])]
-    helpful = [o for o in related if ~_failing(o) & _failing(name) & releases]
+    helps = (other for other in related if ~_failing(other) & _failing(name) & releases)
+    # Where the name has gone for good, one that has gone too is no help.
+    helpful = [other for other in helps if not other.missing & name.missing & _last_of(releases)]
     if name.missing == EVERY and (namesake := _namesake(name)):
         return Advice(namesake, "Only its name is known to match.")
     if not helpful and name.missing & releases and (home := _private_home(name, releases)):

@@ -1,7 +1,7 @@
 """Another way to pass an argument, for a call that some release objects to.
 
-Two keywords mean the same only if some release's own source moves the one into the other.
-A place that two names have held in turn is no evidence.
+Two keywords mean the same only if some release's own source moves the one into the other, or if
+the history says so. A place that two names have held in turn is no evidence.
 """
 
 from __future__ import annotations
@@ -11,11 +11,13 @@ import functools
 from jaxcompat_cli.recorded import surface
 from jaxcompat_cli.recorded.signatures import Signature
 from jaxcompat_cli.recorded.surface import Name
+from jaxcompat_history.replacements import RENAMED_KEYWORDS
 
 
 @functools.cache
 def synonyms(name: Name, keyword: str) -> frozenset[str]:
     pairs = {frozenset(pair) for s in name.signatures if s for pair in s.heirs.items()}
+    pairs |= set(map(frozenset, RENAMED_KEYWORDS.get(name.path, {}).items()))
     found = frozenset([keyword])
     while (more := found.union(*(pair for pair in pairs if pair & found))) != found:
         found = more

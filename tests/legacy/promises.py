@@ -59,6 +59,11 @@ def it_starts_no_backend_loads_no_module_and_replaces_only_what_it_lists():
 
 
 @promise
+def find_spec_finds_no_module_that_jax_lacks():
+    assert importlib.util.find_spec("jax.abstract_arrays") is None
+
+
+@promise
 def a_second_call_changes_nothing():
     state = lambda: (jax.numpy.clip, vars(jax)["__getattr__"], jax.config.update, [*sys.meta_path])
     before = state()
@@ -155,7 +160,6 @@ def a_probe_finds_what_works_and_no_stand_in():
     ]:
         exec(guard, names := {"maps": maps, **globals()})
         assert ("found" in names) != AFTER_XMAP, guard
-    assert importlib.util.find_spec("jax.abstract_arrays") is None
     with contextlib.suppress(AttributeError):
         jax.config.update("jax_array", False)
     assert hasattr(maps, "thread_resources")

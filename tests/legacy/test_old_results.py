@@ -65,7 +65,7 @@ def test_a_release_gets_only_its_own_meanings_and_names_and_the_users_setting_wi
         with pytest.raises(AttributeError):
             jax.numpy.alltrue
         for wrong in "0.4.32", "99.0.0", "new", 0.5, *OTHER:
-            with pytest.raises(jaxcompat.InvalidValueError):
+            with pytest.raises(ValueError, match="JAX"):
                 jaxcompat.legacy.enable(wrong)
     """
     release = min("0.4.38", jax.__version__, key=numbers)

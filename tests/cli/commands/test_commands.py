@@ -20,7 +20,7 @@ def test_text(write, cli):
         " It is accepted in 0.4.25 to 0.8.1.\n"
         "3 findings in 1 file, against JAX 0.4.25 to 0.8.3 (--jax <0.9).\n"
         "Releases with no finding: 0.4.25.\n"
-        "This check sees names and keywords, not changes of behaviour: run your tests too.\n",
+        "This check sees names, keywords and known changes of behaviour: run your tests too.\n",
         "",
     )
     assert cli("check", "m.py", "--jax", "0.4.25").status == 0

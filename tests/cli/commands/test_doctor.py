@@ -175,6 +175,22 @@ def test_the_real_jax_says_what_run_covers(install, install_jax, doctor):
         assert found["jax.config.jax_host_callback_inline"] == "no"
 
 
+def test_a_module_of_jaxs_that_needs_an_absent_package(install, install_jax, doctor):
+    install_jax("0.12.1", code=None)
+    hide = "import sys; sys.modules['scipy.sparse'] = sys.modules['scipy.sparse.linalg'] = None"
+    files = {"thin.py": "from jax.experimental.sparse import BCOO", "sitecustomize.py": hide}
+    install("thin", "1", "jax", files=files)
+    found = doctor()
+    assert found["status"] == 1
+    assert "scipy" in found["problems"][0]
+
+
+def test_an_unrecorded_jax_beside_a_new_scipy(install, install_jax):
+    install_jax("0.4.23")
+    install("scipy", "1.14.0")
+    assert "scipy 1.14.0 may be too new" in [*environment.problems(packages.installed(), None)][1]
+
+
 def test_no_jax_at_all(install, doctor):
     install("paper", "1", "jax")
     found = doctor()

@@ -93,6 +93,21 @@ def test_notebook(write, report, cli, options):
         "  x = 1\n  jax.tree_map(f, y)",
         'd["k"] = !ls\njax.tree_map(f, y)',
         "%%time\n  jax.tree_map(f, y)",
+        "%time for y in z: jax.tree_map(f, y)",
+        "if z:\n    %time with z: jax.tree_map(f, y)\n    z = 1",
+        "%prun -s cumulative -l 5 jax.tree_map(f, y)",
+        "%timeit -qv best -n3 jax.tree_map(f, y)",
+        "%lprun -f model.step jax.tree_map(f, y)",
+        "%memit -r 3 jax.tree_map(f, y)",
+        "%%ipytest -qq\ndef test(): jax.tree_map(f, y)",
+        "%%prun -s cumulative\njax.tree_map(f, y)",
+        "%%writefile model.py\njax.tree_map(f, y)",
+        "%time x = 1 + \\\n  jax.tree_map(f, y)",
+        "if z:\n    %time \\\n  jax.tree_map(f, y)",
+        "%time \\\n  jax.tree_map(f, y)",
+        ">>> if z:\n...     jax.tree_map(f, y)",
+        "In [1]: jax.tree_map(f, y)",
+        "x[0]?\njax.tree_map(f, y)",
     ],
 )
 def test_what_ipython_runs_is_checked(write, cli, cell):
@@ -102,11 +117,27 @@ def test_what_ipython_runs_is_checked(write, cli, cell):
     assert path.read_bytes() == notebook("import jax", cell.replace("jax.", "jax.tree_util."))
 
 
+def test_a_cell_that_is_not_read_is_counted_and_said(write, cli):
+    write(
+        notebook("%%bash\nls", "%time jax.tree_map(", "%%unknown\n<html>", "%time !ls"), "n.ipynb"
+    )
+    status, out, err = cli("check")
+    assert (status, "1 notebook cell in another language" in out) == (2, True)
+    assert [line.split(": ")[2] for line in err.splitlines()] == ["cell 2", "cell 3"]
+
+
+def test_a_dense_file_is_not_parsed_whole(write, cli):
+    write("import jax\ntable = [" + "-1.5e3, 2,\n" * 200_000 + "jax.tree_map]")
+    assert "m.py:200002:1: jax.tree_map" in cli("check").out
+    write("import jax\n" + "a;" * 300_000)
+    assert "over 500,000 words and symbols" in cli("check").err
+
+
 def test_want_of_memory_is_not_called_nesting(write, cli, monkeypatch):
     def parse(code):
         raise MemoryError
 
-    write("x = 1\n" * 200_000)
+    write("jax = 1111111\n" * 100_000)
     with monkeypatch.context() as patch:
         patch.setattr("ast.parse", parse)
         assert "not enough memory" in cli("check").err
