@@ -17,6 +17,8 @@ from matrix import gpu as gpus
 from matrix import nightly as next_jax
 from matrix import old_libraries, ports
 from matrix import surface as surface_session
+from matrix.old_libraries import results as old_results
+from matrix.ports import by_command
 from matrix.releases import BOUNDARIES, NEWEST, OLDEST, RELEASES, ROWS
 
 os.environ["PATH"] = uv.search_path()
@@ -176,7 +178,13 @@ def surface(session: nox.Session) -> None:
     surface_session.run(session)
 
 
-DOWNSTREAM = {"check": downstream_session, "ports": ports, "old-libraries": old_libraries}
+DOWNSTREAM = {
+    "check": downstream_session,
+    "ports": ports,
+    "ports-by-command": by_command,
+    "old-libraries": old_libraries,
+    "old-results": old_results,
+}
 
 
 @nox.session

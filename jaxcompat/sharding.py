@@ -1,6 +1,7 @@
 """Meshes, shardings and `shard_map`."""
 
 from jaxcompat._adapters.sharding.cpu_devices import set_cpu_device_count
+from jaxcompat._adapters.sharding.layouts import Format, Layout
 from jaxcompat._adapters.sharding.meshes import (
     UNSPECIFIED,
     AbstractMesh,
@@ -24,6 +25,8 @@ __all__ = [
     "UNSPECIFIED",
     "AbstractMesh",
     "AxisType",
+    "Format",
+    "Layout",
     "Mesh",
     "NamedSharding",
     "P",

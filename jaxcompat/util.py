@@ -1,8 +1,14 @@
 """Helpers for sequences, trees, wrappers and tracebacks."""
 
+from jaxcompat._adapters.util.effects import wait_for_tokens
 from jaxcompat._adapters.util.pytrees import flatten_axes, is_tree_node, register_dataclass
 from jaxcompat._adapters.util.sequences import safe_map, safe_zip, split_list, unzip2
-from jaxcompat._adapters.util.tracebacks import api_boundary, filter_traceback, register_exclusion
+from jaxcompat._adapters.util.tracebacks import (
+    api_boundary,
+    filter_traceback,
+    include_frame,
+    register_exclusion,
+)
 from jaxcompat._adapters.util.trees import (
     flatten_with_path,
     leaves_with_path,
@@ -16,6 +22,7 @@ __all__ = [
     "filter_traceback",
     "flatten_axes",
     "flatten_with_path",
+    "include_frame",
     "is_tree_node",
     "leaves_with_path",
     "map_with_path",
@@ -26,5 +33,6 @@ __all__ = [
     "split_list",
     "tree_map",
     "unzip2",
+    "wait_for_tokens",
     "wraps",
 ]

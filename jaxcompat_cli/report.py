@@ -48,12 +48,29 @@ def where(finding: Finding | Note) -> str:
     return f"{finding.path}:{finding.line}:{finding.column}:{cell}"
 
 
+def _about_a_gate(finding: Finding) -> str:
+    """Or about a private name. One with no releases or variable is listed, and is no finding."""
+    new, caveat = finding.advice
+    is_finding = finding.releases or finding.keyword or finding.fault
+    cure = f" {'Use' if is_finding and not caveat else 'Consider'} {new}." if new else ""
+    if finding.problem == "private":
+        return f"{finding.name} is private.{cure}"
+    if finding.keyword:
+        return f"This gate only picks a spelling of `{finding.keyword}`.{cure}"
+    if finding.fault and new:
+        return f"This gate only picks a spelling.{cure}"
+    return (
+        "This gate goes one way on all these releases."
+        if is_finding
+        else f"This gate remains.{cure}"
+    )
+
+
 def _message(finding: Finding) -> str:
     replacement, caveat = finding.advice
     cure = replacement and f"{'Consider' if caveat else 'Use'} {replacement}."
-    if finding.problem == "gate":
-        fact = f"This gate only picks a spelling of `{finding.keyword}`."
-        return " ".join([fact, cure, caveat] if cure else ["This gate remains.", caveat]).rstrip()
+    if finding.problem in ("gate", "private"):
+        return " ".join(filter(None, [_about_a_gate(finding), caveat]))
     if finding.fault:
         what = _FAULTS[finding.fault]
     elif finding.keyword:
@@ -79,12 +96,12 @@ def _note_lines(result: Result) -> Iterator[str]:
 
 
 def _level(finding: Finding) -> str:
-    return "warning" if finding.problem in ("deprecated", "gate") else "error"
+    return "warning" if finding.problem in ("deprecated", "gate", "private") else "error"
 
 
 def _clean(findings: Sequence[Finding], project: Project) -> int:
     clean = project.releases
-    for finding in findings:
+    for finding in (one for one in findings if one.problem != "private"):
         clean &= ~finding.releases
     return clean
 
@@ -101,10 +118,17 @@ def summary(result: Result, project: Project) -> Iterator[str]:
     if project.other_cells:
         yield f"Not read: {counted(project.other_cells, 'notebook cell')} in another language."
     yield LIMITS
+    if result.gates is not None:
+        gates = {x[:3] for x in (*result.findings, *result.gates) if x.problem == "gate"}
+        private = sum(x.problem == "private" for x in result.gates)
+        yield f"Left: {counted(len(gates), 'gate')} and {counted(private, 'private import')}."
 
 
 def _in_order(result: Result) -> list[Finding]:
-    return [*result.findings, *(result.gates or ())]
+    """A private import that is a finding is not listed again."""
+    found = {finding[:3] for finding in result.findings}
+    listed = (x for x in result.gates or () if x.problem == "gate" or x[:3] not in found)
+    return [*result.findings, *listed]
 
 
 def lines(result: Result) -> Iterator[str]:
@@ -184,7 +208,9 @@ def as_json(result: Result, project: Project) -> Iterator[str]:
     if project.skipped:
         document["skipped"] = [{"path": str(p), "reason": why} for p, why in project.skipped]
     if result.gates is not None:
-        document["gates"] = list(map(_place, result.gates))
+        for key, problem in ("gates", "gate"), ("private", "private"):
+            listed = (x for x in result.gates if x.problem == problem)
+            document[key] = [{**_place(x), "replacement": x.advice.replacement} for x in listed]
     yield json.dumps(document).replace("##[", r"#\u0023[")  # GitHub would obey it in a log.
 
 
@@ -205,8 +231,9 @@ def _annotation(level: str, path: Path, position: str, message: str) -> str:
 
 
 def as_github(result: Result, project: Project) -> Iterator[str]:
+    found = set(result.findings)
     shown: list[tuple[Finding | Note, str, str]] = [
-        (x, _level(x) if x.name else "notice", _message(x)) for x in _in_order(result)
+        (x, _level(x) if x in found else "notice", _message(x)) for x in _in_order(result)
     ]
     shown += [(notes[0], "notice", _note(notes)) for notes in result.notes.values()]
     for one, level, message in shown:

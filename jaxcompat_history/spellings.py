@@ -20,14 +20,15 @@ class Spelling(NamedTuple):
     drop_in: bool  # whether every use of `theirs` means the same when respelled as `ours`
     note: str  # what to change, where it is no drop-in
     releases: Span  # on which `ours` works
+    same_from: str = ""  # the release from which it is a drop-in after all
 
 
 def _same(ours: str, *theirs: str) -> Spelling:
     return Spelling(f"jaxcompat.{ours}", theirs, True, "", releases_of(ours))
 
 
-def _differs(ours: str, *theirs: str, note: str) -> Spelling:
-    return Spelling(f"jaxcompat.{ours}", theirs, False, note, releases_of(ours))
+def _differs(ours: str, *theirs: str, note: str, same_from: str = "") -> Spelling:
+    return Spelling(f"jaxcompat.{ours}", theirs, False, note, releases_of(ours), same_from)
 
 
 def _under(name: str, *modules: str) -> tuple[str, ...]:
@@ -114,6 +115,22 @@ _CORE = (
         *_old_core("ConcreteArray"),
         note="`isinstance(get_aval(x), ConcreteArray)` is `is_concrete(x)`.",
     ),
+    _differs(
+        "core.is_array",
+        *_under("TypedNdArray", "_src.literals"),
+        *_under("LiteralArray", "_src.literals"),
+        note="It is true of these classes too, and `ir.literal_value` unwraps them.",
+    ),
+    _differs(
+        "core.axis_is_bound",
+        *_core("unsafe_get_axis_names_DO_NOT_USE"),
+        note="Takes the name that you would look for in that list.",
+    ),
+    _differs(
+        "core.get_opaque_trace_state",
+        *_old_core("cur_sublevel"),
+        note="One token stands for the whole state of tracing.",
+    ),
     _same("core.valid_jaxtype", *_core("valid_jaxtype")),
     _differs(
         "core.axis_is_bound",
@@ -134,7 +151,12 @@ _CORE = (
     _same("core.JaxprEqnContext", "jax._src.core.JaxprEqnContext"),
     _same("core.DynamicJaxprTracer", *_interpreter("partial_eval.DynamicJaxprTracer")),
     _same("core.typeof", "jax.typeof"),
-    _differs("core.typeof", *_old_core("get_aval"), note="Never gives a `ConcreteArray`."),
+    _differs(
+        "core.typeof",
+        *_old_core("get_aval"),
+        note="Never gives a `ConcreteArray`.",
+        same_from="0.4.36",
+    ),
     _differs(
         "core.typeof",
         *_old_core("raise_to_shaped"),
@@ -158,7 +180,12 @@ _CORE = (
         *_interpreter("partial_eval.trace_to_jaxpr_dynamic2"),
         note="Takes a plain function and gives a `ClosedJaxpr`.",
     ),
-    _differs("core.unmapped_aval", *_core("unmapped_aval"), note="Takes no `axis_name`."),
+    _differs(
+        "core.unmapped_aval",
+        *_core("unmapped_aval"),
+        note="Takes no `axis_name`.",
+        same_from="0.5.1",
+    ),
 )
 
 _CUSTOM = "custom_derivatives", "_src.custom_derivatives"
@@ -200,12 +227,6 @@ _IR = (
         "jax.api_util.debug_info",
         "jax._src.api_util.debug_info",
         note="Takes `(traced_for, fun, args, kwargs)`.",
-    ),
-    _differs(
-        "ir.literal_value",
-        *_under("TypedNdArray", "_src.literals"),
-        *_under("LiteralArray", "_src.literals"),
-        note="Unwraps these classes, so that no code needs to name them.",
     ),
     _differs(
         "ir.subjaxprs",
@@ -295,6 +316,14 @@ _SHARDING = (
     _same("sharding.Mesh", "jax.sharding.Mesh"),
     _same("sharding.NamedSharding", "jax.NamedSharding", "jax.sharding.NamedSharding"),
     _same("sharding.UNSPECIFIED", "jax._src.sharding_impls.UNSPECIFIED"),
+    _same("sharding.Format", "jax.experimental.layout.Format"),
+    _differs(
+        "sharding.Layout",
+        "jax.experimental.layout.Layout",
+        note="Through 0.6.2, JAX's class of this name is `Format`.",
+        same_from="0.7.0",
+    ),
+    _same("sharding.Layout", "jax.experimental.layout.DeviceLocalLayout"),
     _same("sharding.P", "jax.P"),
     _same("sharding.PartitionSpec", "jax.sharding.PartitionSpec"),
     _differs(
@@ -349,6 +378,8 @@ _UTIL = (
         for name in ["flatten_with_path", "leaves_with_path", "map_with_path"]
     ),
     _same("util.api_boundary", "jax._src.traceback_util.api_boundary"),
+    _same("util.include_frame", "jax._src.traceback_util.include_frame"),
+    _same("util.wait_for_tokens", "jax._src.dispatch.wait_for_tokens"),
     _same("util.filter_traceback", "jax._src.traceback_util.filter_traceback"),
     _differs(
         "util.flatten_axes",
@@ -372,11 +403,28 @@ _UTIL = (
         "jax._src.traceback_util.register_exclusion",
         "jax._src.source_info_util.register_exclusion",
         note="One call hides frames from both tracebacks and source locations.",
+        same_from="0.4.25",
     ),
 )
 
 SPELLINGS: tuple[Spelling, ...] = (*_TOP_LEVEL, *_CORE, *_IR, *_RULES, *_SHARDING, *_UTIL)
 
+
+# Through this release, the first name stood for what is now the second.
+REUSED = {"jax.experimental.layout.Layout": ("0.6.2", "jax.experimental.layout.Format")}
+
+# Words that are no path of JAX's, and for which code has gates, with what makes those needless.
+GATED_WORDS = {
+    "at_least_vspace": "rules.zero_tangent",
+    "bind_with_trace": "core.interpret",
+    "check_rep": "sharding.shard_map",
+    "ft_in": "ir.view",
+    "get_bind_params": "ir.bind",
+    "jax_num_cpu_devices": "sharding.set_cpu_device_count",
+    "manual_axis_type": "sharding.varying_axes",
+    "to_tangent_aval": "rules.zero_tangent",
+    "wrap_init": "ir.wrap_init",
+}
 
 _BY_NAME: dict[str, list[Spelling]] = {}
 for _row in SPELLINGS:

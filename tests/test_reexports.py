@@ -6,6 +6,7 @@ A probe gives a value, or the name of the exception that it raised.
 import os
 import pickle
 import re
+import sys
 import traceback
 from pathlib import Path
 
@@ -116,6 +117,9 @@ class Convertible:
 ALIKE = [
     ("AbstractValue Atom", lambda: isinstance(AVAL, core.AbstractValue | core.Atom), True),
     ("Var", lambda: trace(lax.sin).jaxpr.invars[0].aval, AVAL),
+    ("find_top_trace", lambda: inside(jax.vmap, top_trace_in_jvp), "JVPTrace"),
+    ("include_frame", lambda: util.include_frame(sys._getframe()), True),
+    ("wait_for_tokens", lambda: util.wait_for_tokens(), None),
     ("Effects no_effects", lambda: core.no_effects, frozenset()),
     (
         "Effect lowerable_effects",
@@ -176,6 +180,13 @@ LATER = [
         lambda: within(core.set_current_trace(core.find_top_trace(())), core.trace_state_clean),
         "0.4.36",
         True,
+    ),
+    ("reshard", reshard_with_no_current_mesh, "0.5.3", 2),
+    (
+        "Format Layout",
+        lambda: [sharding.Format(sharding.Layout.AUTO, None).sharding],
+        "0.4.27",
+        [None],
     ),
     ("include_dir", lambda: os.path.isdir(rules.include_dir()), "0.4.29", True),
     (
@@ -289,12 +300,6 @@ DIFFERS = [
         {"0.4.30": "FutureWarning", "0.4.36": "TypeError"},
     ),
     ("core.Tracer", lambda: issubclass(core.Tracer, jax.Array), True, {"0.8.2": False}),
-    (
-        "core.find_top_trace",
-        lambda: inside(jax.vmap, top_trace_in_jvp),
-        "BatchTrace",
-        {"0.4.36": "JVPTrace"},
-    ),
     ("ir.call_p", lambda: ir.call_p.name, "call", {"0.11.1": "eval_jaxpr"}),
     (
         "ir.custom_vjp_call_p",
@@ -324,22 +329,10 @@ DIFFERS = [
         "PmapSharding",
         {"0.8.0": "NamedSharding"},
     ),
-    (
-        "sharding.reshard",
-        reshard_with_no_current_mesh,
-        REFUSED,
-        {"0.5.3": 1, "0.6.0": "ValueError", "0.8.2": 2},
-    ),
-    (
-        "util.tree_map",
-        lambda: util.tree_map(max, None, 1),
-        None,
-        {"0.4.29": "DeprecationWarning", "0.4.34": "ValueError"},
-    ),
 ]
 
-# Only compiled code, or an old `pmap`, can show these: see tests/adapters.
-ELSEWHERE = "ffi_lowering pycapsule register_ffi_target xla_pmap_p"
+# These are tried in tests/adapters.
+ELSEWHERE = "ffi_lowering pycapsule register_ffi_target xla_pmap_p tree_map"
 
 
 def outcome(probe):

@@ -15,7 +15,7 @@ from jax.tree_util import tree_leaves
 
 from jaxcompat._adapters.sharding.mesh_in_use import explicit_spec, has_explicit_axes, mesh_in_use
 from jaxcompat._adapters.sharding.shard_map import shard_map as plain_shard_map
-from jaxcompat._adapters.sharding.varying import varying_axes
+from jaxcompat._adapters.sharding.varying import known_varying_axes
 from jaxcompat._adapters.traces.trace_to_jaxpr import trace_to_jaxpr
 from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._adapters.values.random_keys import is_key
@@ -257,7 +257,7 @@ def _check_write(cell: Cell, value: Any, spec: PartitionSpec, axes: tuple[Hashab
     _check_fit(cell, value, spec, dict.fromkeys(axes, 1))
     named = _named_axes(spec)
     for leaf in tree_leaves(value):
-        if varying := [axis for axis in axes if axis in varying_axes(leaf) - named]:
+        if varying := [axis for axis in axes if axis in known_varying_axes(leaf) - named]:
             _differs(cell.label, f" along {varying}")
 
 

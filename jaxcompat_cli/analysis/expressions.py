@@ -12,7 +12,7 @@ from jaxcompat_cli.analysis import loading
 from jaxcompat_cli.analysis.calls import objections, shape_of
 from jaxcompat_cli.analysis.flow import Flow
 from jaxcompat_cli.analysis.guards import Context, Evaluator, by_node_type
-from jaxcompat_cli.analysis.operations import AN_ARRAY, IMPORTERS, is_jax
+from jaxcompat_cli.analysis.operations import AN_ARRAY, IMPORTERS, is_jax, is_private
 from jaxcompat_cli.analysis.uses import Failure, Gate, Uses
 from jaxcompat_cli.analysis.values import ANYTHING, Origin, Ref, Scope, Value, apply
 from jaxcompat_cli.files.blocks import NESTING_LIMIT, TOO_DEEP, Block, Unreadable
@@ -116,10 +116,14 @@ class ExpressionWalker(Flow):
         return None
 
     def note_gate(
-        self, node: ast.expr | ast.stmt, live: int, variables: Iterable[str] = ()
+        self,
+        node: ast.expr | ast.stmt,
+        live: int,
+        variables: Iterable[str] = (),
+        sides: tuple[int, int] | None = None,
     ) -> None:
         values = {variable: self.scope.get(variable) or ANYTHING for variable in variables}
-        self.uses.gates.append(Gate(node, self.block, live, values))
+        self.uses.gates.append(Gate(node, self.block, live, values, sides))
 
     def outcome(self, node: ast.expr) -> tuple[int, int, frozenset[str] | None]:
         value = self.evaluate.constant(node)
@@ -135,6 +139,7 @@ class ExpressionWalker(Flow):
         """It divides the releases, or it is a comparison or a probe that they have outgrown."""
         if true and false:
             return true != false
+        node = node.operand if isinstance(node, ast.UnaryOp) else node
         if isinstance(node, ast.Call) and last_word(node.func) == "hasattr":
             return not any(path.startswith(f"{surface.ARRAY.path}.") for path in gate)
         return not gate and isinstance(node, ast.Compare)
@@ -165,6 +170,12 @@ class ExpressionWalker(Flow):
         if name not in self.uses.places:
             column = self.block.column(node.lineno, node.col_offset) + 1
             self.uses.places[name] = self.block.number, node.lineno, column
+        if self.live != EVERY or "._" in name.path:
+            where = node, self.block, self.scope, self.live, origin
+            use = Failure(name, "private", self.live & only, *where, call)
+            self.uses.gated[node] = use
+            if is_private(name.path) and node.lineno not in self.block.ignored_lines:
+                self.uses.private.append(use)
         if not (name.missing or name.deprecated or self.handlers):
             return
         only &= ~self._patched.get(name.path, 0)

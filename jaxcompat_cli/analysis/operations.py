@@ -98,6 +98,10 @@ def is_jax(path: object) -> bool:
     return isinstance(path, str) and path.partition(".")[0] in surface.ROOTS
 
 
+def is_private(path: str) -> bool:
+    return path.startswith(("jax._src", "jaxlib._"))
+
+
 @functools.cache
 def version_value(path: str) -> Value | None:
     """The value of a version constant."""

@@ -29,7 +29,7 @@ from jaxcompat_cli.recorded.surface import EVERY, Name
 
 _NEVER_RETURN = {"builtins.exit", "builtins.quit", "pytest.skip", "pytest.xfail", "sys.exit"}
 _SWALLOW = {"assertRaises", "assertRaisesRegex", "raises", "suppress"}
-_ONLY_ASK = {"Version", "dir", "getattr", "hasattr", "parse"}
+_ONLY_ASK = {"Version", "dir", "getattr", "hasattr", "parse", "parse_version"}
 _SKIPS_WHEN = {"skipif": True, "skipIf": True, "skipUnless": False}
 
 
@@ -87,11 +87,11 @@ class Walker(ExpressionWalker):
         if len(self.uses.gates) > count and type(node.value) in (ast.IfExp, ast.BoolOp, ast.Call):
             self._note_choice(node, live)
 
-    def _note_choice(self, node: ast.stmt, live: int) -> None:
+    def _note_choice(self, node: ast.stmt, live: int, sides: tuple[int, int] | None = None) -> None:
         is_elif = self.block.text.startswith("elif", self.block.span(node)[0])
         stands_alone = not is_elif and not isinstance(self.scope.node, ast.ClassDef)
         variables = _only_binds(node) if stands_alone and not self._does_without(node) else None
-        self.note_gate(node, live, sorted(variables or ()))
+        self.note_gate(node, live, sorted(variables or ()), None if is_elif else sides)
 
     def _does_without(self, node: ast.stmt) -> bool:
         """Whether a handler has a stand-in of its own, which may be for when JAX is absent."""
@@ -199,7 +199,7 @@ class Walker(ExpressionWalker):
         sides = (true, lambda: self.each(node.body)), (false, lambda: self.each(node.orelse))
         self.fork(sides, lambda: gate)
         if is_decided_by_jax:
-            self._note_choice(node, live)
+            self._note_choice(node, live, (true, false) if _only_asks(node.test) else None)
 
     def _While(self, node: ast.While) -> None:
         true, false, _ = self.test(node.test)
@@ -353,11 +353,13 @@ def _only_binds(node: ast.stmt) -> set[str] | None:
     """The variables of a statement that does nothing but choose what they are to be."""
     if isinstance(node, ast.ImportFrom):
         return set(map(variable_of, node.names)) if is_jax(module_of(node, node.names[0])) else None
-    if isinstance(node, ast.Assign):
-        names = {target.id for target in node.targets if isinstance(target, ast.Name)}
-        calls = {last_word(n.func) for n in ast.walk(node.value) if isinstance(n, ast.Call)}
-        is_inert = calls <= _ONLY_ASK and not _assigns(node.value)
-        return names if is_inert and len(names) == len(node.targets) else None
+    if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        names = {target.id for target in targets if isinstance(target, ast.Name)}
+        return names if _only_asks(node.value) and len(names) == len(targets) else None
+    if isinstance(node, ast.ClassDef):  # a stand-in, which may never be needed
+        is_empty = all(isinstance(part, ast.Pass | ast.Expr) for part in node.body)
+        return {node.name} if is_empty and _only_asks(node) and not node.decorator_list else None
     if isinstance(node, ast.If) and not _assigns(node.test):
         parts = [*node.body, *node.orelse]
     elif isinstance(node, ast.Try) and not node.finalbody:
@@ -368,7 +370,13 @@ def _only_binds(node: ast.stmt) -> set[str] | None:
     return None if None in found else set().union(*filter(None, found))
 
 
-def _assigns(node: ast.expr) -> bool:
+def _only_asks(node: ast.AST) -> bool:
+    """Whether evaluating it does nothing but look at versions and names."""
+    calls = {last_word(part.func) for part in ast.walk(node) if isinstance(part, ast.Call)}
+    return calls <= _ONLY_ASK and not _assigns(node)
+
+
+def _assigns(node: ast.AST) -> bool:
     return any(isinstance(part, ast.NamedExpr) for part in ast.walk(node))
 
 

@@ -35,6 +35,7 @@ class Gate(NamedTuple):
     block: Block
     live: int
     values: dict[str, Value]  # afterwards, if it does nothing but bind these variables
+    sides: tuple[int, int] | None = None  # of an `if`: the releases that take each branch
 
 
 @dataclass
@@ -48,6 +49,10 @@ class Uses:
     names: dict[Name, set[Shape]] = field(default_factory=dict)
     divisions: set[int] = field(default_factory=set)
     places: dict[Name, tuple[int, int, int]] = field(default_factory=dict)  # cell, line and column
+
+    # For `--gates`: the uses that only some releases reach, and those of private names.
+    gated: dict[ast.AST, Failure] = field(default_factory=dict)
+    private: list[Failure] = field(default_factory=list)
 
     # These fail unless their module is imported somewhere, which shows only at the end.
     unloaded: list[Failure] = field(default_factory=list)

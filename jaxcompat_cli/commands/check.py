@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from jaxcompat_cli import options, report
-from jaxcompat_cli.analysis import behaviours, findings, gates
+from jaxcompat_cli.analysis import behaviours, findings, gates, private
 from jaxcompat_cli.analysis.findings import Finding
 from jaxcompat_cli.analysis.project import Project
 from jaxcompat_cli.analysis.uses import Uses
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_project(parser)
     parser.add_argument("--format", choices=report.FORMATS, default="text")
     parser.add_argument(
-        "--gates", action="store_true", help="also find version gates that jaxcompat makes needless"
+        "--gates", action="store_true", help="also find version gates and private imports"
     )
     parser.add_argument(
         "--strict", action="store_true", help="count a note on a change of behaviour as a finding"
@@ -87,47 +87,61 @@ class _Check:
 
     def file(self, source: Source, uses: Uses, releases: int) -> None:
         job, remaining = self._survey(source, uses, releases)
-        left = [*job.found, *job.gates]
-        if left and (self.mode or self.is_for_a_person):
+        if job.findings and (self.mode or self.is_for_a_person):
             try:
-                edited, done = self._fix(job)
-                if done and self.mode == "fix":
-                    rescanned = self.project.scanner.scan(edited)
-                    self._written[source.path] = hash(source.data)
-                    editing.overwrite(source, edited)
-                    job, remaining = self._survey(edited, rescanned, releases)
-                    left = [*job.found, *job.gates]
-                elif done and self.mode == "diff":
-                    _print_patch(source, edited)
-                    left = [finding for finding in left if finding not in done]
-                (self.mended if self.mode else self.result.mendable).update(done)
+                job, remaining = self._mend(job, remaining)
             except BrokenPipeError:
                 raise
             except Exception as error:
                 if self.mode:
                     is_known = isinstance(error, OSError | Unreadable)
-                    reason = (
-                        getattr(error, "strerror", None) or error if is_known else our_fault(error)
-                    )
-                    note(f"{source.path}: not fixed: {reason}")
+                    reason = getattr(error, "strerror", None) or error
+                    note(f"{source.path}: not fixed: {reason if is_known else our_fault(error)}")
                     self.failed_to_write = True
-        self.result.findings.extend(sorted(left, key=lambda finding: finding[:4]))
+        self.result.findings.extend(sorted(job.findings, key=lambda finding: finding[:4]))
         for found in behaviours.notes(source.path, job.uses):
             if found.divides(releases):
                 self.result.notes.setdefault(found.key, []).append(found)
         if self.result.gates is not None:
             self.result.gates.extend(remaining)
         if self.is_for_a_person:
-            self.result.excerpts.update(report.excerpts([*left, *remaining], job.source))
+            self.result.excerpts.update(report.excerpts([*job.findings, *remaining], job.source))
+
+    def _mend(self, first: fix.Job, remaining: list[Finding]) -> tuple[fix.Job, list[Finding]]:
+        """Gives what is left. A fix may uncover another, as where gates are nested."""
+        edited, done = self._fix(first)
+        if not self.mode or not done:
+            self.result.mendable.update(done)
+            return first, remaining
+        at_first = dict(done), remaining
+        while True:
+            job, remaining = self._survey(edited, self.project.scanner.scan(edited), first.releases)
+            edited, more = self._fix(job) if self.with_gates and job.findings else (edited, {})
+            if not more or edited.data == job.source.data:
+                break
+            done |= more
+        if self.mode == "fix":
+            self._written[first.source.path] = hash(first.source.data)
+            editing.overwrite(first.source, edited)
+        else:  # The file stays as it is, and so do the places of what is left.
+            _print_patch(first.source, edited)
+            job, remaining = first.without(at_first[0]), at_first[1]
+        self.mended.update(done)
+        return job, remaining
 
     def _survey(self, source: Source, uses: Uses, releases: int) -> tuple[fix.Job, list[Finding]]:
         path, neighbours = source.path, self.project.neighbours
+        review, remaining = gates.Review({}, {}, []), []
+        if self.with_gates:
+            uses.failures += [*private.mendable(uses, releases, neighbours)]
+            review = gates.review(path, uses, releases, neighbours)
+            remaining = sorted(
+                [*review.remaining, *private.places(path, uses)], key=lambda x: x[:4]
+            )
         found = findings.collect(path, uses, releases, neighbours)
-        needless, remaining = (
-            gates.review(path, uses, releases, neighbours) if self.with_gates else ({}, [])
-        )
         width = self.project.file(path).line_length
-        return fix.Job(source, uses, found, needless, releases, neighbours, width), remaining
+        needless = review.needless, review.branches
+        return fix.Job(source, uses, found, *needless, releases, neighbours, width), remaining
 
     def _fix(self, job: fix.Job) -> tuple[Source, dict[Finding, str]]:
         edited, done = fix.fix(job)

@@ -2,21 +2,24 @@
 
 names    respells names        calls   respells arguments    imports  edits import statements
 unused   drops idle imports    order   keeps imports sorted  patch    prints the change
+branches keeps one branch of an `if`
 """
 
 from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from collections.abc import Container
 from typing import NamedTuple
 
 from jaxcompat_cli.analysis import renamed
+from jaxcompat_cli.analysis.branches import Branch
 from jaxcompat_cli.analysis.findings import Finding
 from jaxcompat_cli.analysis.uses import Failure, Gate, Uses
 from jaxcompat_cli.files.blocks import Block, Unreadable
 from jaxcompat_cli.files.neighbours import Neighbours
 from jaxcompat_cli.files.sources import Edit, Source
-from jaxcompat_cli.fixes import calls, editing, imports, order, unused
+from jaxcompat_cli.fixes import branches, calls, editing, imports, order, unused
 from jaxcompat_cli.fixes.names import Respeller
 from jaxcompat_cli.recorded.surface import Name
 from jaxcompat_history.replacements import RENAMED_FUNCTIONS
@@ -27,9 +30,21 @@ class Job(NamedTuple):
     uses: Uses
     found: dict[Finding, list[Failure]]
     gates: dict[Finding, tuple[Gate, str]]
+    branches: dict[Finding, Branch]
     releases: int
     neighbours: Neighbours
     line_length: int
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [*self.found, *self.gates, *self.branches]
+
+    def without(self, done: Container[Finding]) -> Job:
+        return self._replace(
+            found={x: y for x, y in self.found.items() if x not in done},
+            gates={x: y for x, y in self.gates.items() if x not in done},
+            branches={x: y for x, y in self.branches.items() if x not in done},
+        )
 
 
 def fix(job: Job) -> tuple[Source, dict[Finding, str]]:
@@ -37,12 +52,13 @@ def fix(job: Job) -> tuple[Source, dict[Finding, str]]:
     source = job.source
     edits: dict[Block, list[Edit]] = defaultdict(list)
     mended: dict[Finding, str] = {}
-    gone = _remove_gates(job, edits, mended)
+    respeller = Respeller(source, job.uses, job.releases, job.neighbours, edits)
+    gone = _keep_branches(job, respeller, mended)
+    gone |= _remove_gates(job, edits, mended, gone)
     outcomes: dict[ast.AST, str] = dict.fromkeys(gone, "gone with its gate")
     found = {finding: failure for finding, (failure, *_) in job.found.items()}
     failures = [f for f in found.values() if f.node not in gone and not _is_echoed(f)]
 
-    respeller = Respeller(source, job.uses, job.releases, job.neighbours, edits)
     respellable = {id(f) for f in failures if f.origin and f.fault in ("", "warns")}
     moved: set[Name] = set()
     for finding, failure in found.items():
@@ -77,13 +93,32 @@ def fix(job: Job) -> tuple[Source, dict[Finding, str]]:
     return edited, mended
 
 
+def _keep_branches(job: Job, respeller: Respeller, mended: dict[Finding, str]) -> set[ast.AST]:
+    """Put a branch in place of each gate that comes to it. Gives the nodes that go or change."""
+    gone: set[ast.AST] = set()
+    taken: set[ast.AST] = set()  # A gate within one of these waits for the next round.
+    for finding, branch in job.branches.items():
+        node, block = branch.gate.node, branch.gate.block
+        if finding.advice.caveat or node in taken or (found := branches.edits(branch)) is None:
+            continue
+        uses = [(job.uses.gated[name], new) for name, new in branch.respelled.items()]
+        if all(respeller.respell(use._replace(live=branch.gate.live), new) for use, new in uses):
+            respeller.edits[block] += found
+            mended[finding] = finding.advice.replacement or "one branch"
+            kept = {part for statement in branch.body for part in ast.walk(statement)}
+            taken.update(ast.walk(node if branch.body else block.parents[node]))
+            gone |= {*ast.walk(node)} - kept | {*branch.respelled}
+    return gone
+
+
 def _remove_gates(
-    job: Job, edits: dict[Block, list[Edit]], mended: dict[Finding, str]
+    job: Job, edits: dict[Block, list[Edit]], mended: dict[Finding, str], done: set[ast.AST]
 ) -> set[ast.AST]:
     """Put imports in place of each gate that can go whole. Gives the nodes that go."""
     by_gate: dict[ast.AST, list[Finding]] = defaultdict(list)
     for finding, (gate, _) in job.gates.items():
-        by_gate[gate.node].append(finding)
+        if not any(outer in done for _, outer in gate.block.ancestry(gate.node)):
+            by_gate[gate.node].append(finding)
     going = {n: found for n, found in by_gate.items() if not any(f.advice.caveat for f in found)}
     gone: set[ast.AST] = set()
     for node, findings in going.items():

@@ -49,6 +49,11 @@ def pragma(block: Block, *lines: int) -> str:
     return next((f"  {match[0]}" for match in found), "")
 
 
+def for_people(comments: list[str]) -> list[str]:
+    """Without what they tell linters about the code that they stood beside."""
+    return list(filter(None, (_PRAGMA.sub("", text).rstrip() for text in comments)))
+
+
 def _indent(block: Block, node: ast.stmt) -> tuple[str, re.Match[str] | None]:
     """The text before a statement, and the rest of its last line if it shares no line."""
     start, end = block.span(node)
@@ -77,8 +82,7 @@ def in_place_of(
             is_code = not isinstance(below, Import) and below not in going
             ending = newline * (is_code and below.lineno - 1 == gate.end_lineno)
     remark = f"  # noqa: {', '.join(sorted(codes))}" if codes else ""
-    comments = (_PRAGMA.sub("", text).rstrip() for text in block.comments(start, rest.end()))
-    lines = [*filter(None, comments), *(line + remark for line in lines)]
+    lines = [*for_people(block.comments(start, rest.end())), *(line + remark for line in lines)]
     return Edit(start, rest.end(), (newline + indent).join(lines) + ending)
 
 

@@ -33,6 +33,8 @@ class Respeller:
         self.changes: dict[Import, imports.Change] = {}
         self.idle: set[str] = set()  # variables that have lost a use
         self._variables: dict[str, str] = {}  # new variables, and what each is imported from
+        self._follows = functools.cache(self._find_if_it_follows)
+        self._is_assigned = functools.cache(self._find_if_assigned)
 
         self._top = {node for block in source.blocks for node in block.tree.body}
         # The first import of a module, or of anything in it, that always runs and binds its root.
@@ -109,8 +111,7 @@ class Respeller:
         is_from = first and isinstance(first.statement, ast.ImportFrom)
         return bool(first and is_from and origin.statement in self._top and self._follows(first))
 
-    @functools.cache  # noqa: B019  The object lives for one file.
-    def _follows(self, first: Origin) -> bool:
+    def _find_if_it_follows(self, first: Origin) -> bool:
         body = first.block.tree.body
         index = body.index(first.statement)
         above = body[index - 1]
@@ -169,8 +170,7 @@ class Respeller:
         self._change(origin).added.add(f"import {module}")
         return True
 
-    @functools.cache  # noqa: B019  The object lives for one file.
-    def _is_assigned(self, root: str) -> bool:
+    def _find_if_assigned(self, root: str) -> bool:
         """Scopes keep only the last value of a variable, and it may have had another on the way."""
         return any(
             isinstance(node.ctx, ast.Store) and not _is_set_to_none(block.parents[node])

@@ -109,11 +109,11 @@ def _chains(block: Block) -> Iterator[tuple[ast.AST, str]]:
 
 
 def _is_spent(node: Import, alias: ast.alias, mentions: Counter[str]) -> bool:
-    """`import jax.util` is spent with its last use if the module fails, and else with `jax`."""
+    """`import jax.util` is spent with its last use if that fails or is private, else with `jax`."""
     if isinstance(node, ast.Import) and not alias.asname and "." in alias.name:
         module = surface.module(alias.name)
         fails = (module.missing | module.deprecated) & surface.NEWEST
-        if fails and variable_of(alias) in surface.ROOTS:
+        if (fails or "._" in alias.name) and variable_of(alias) in surface.ROOTS:
             return not mentions[alias.name]
     return not mentions[variable_of(alias)]
 

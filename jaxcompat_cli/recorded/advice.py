@@ -75,6 +75,13 @@ def row_for(name: Name) -> Spelling | None:
     return next((_ROWS[path] for path in paths if path in _ROWS), None)
 
 
+def caveat_of(row: Spelling, releases: int) -> str:
+    """What a person must see to, in code that ran JAX's name on these releases."""
+    return (
+        row.note if not row.same_from or releases & ~surface.admitted(f">={row.same_from}") else ""
+    )
+
+
 def _hinted(name: Name) -> list[Name]:
     """What JAX's own notices point to, the latest first."""
     notices = filter(None, reversed(surface.column("hints", name.path)))
@@ -251,9 +258,9 @@ def for_name(name: Name, releases: int, demands: Demands = frozenset()) -> Advic
     candidates = list(working(name, releases))
     row = row_for(name)
     if not candidates and row and (own := _jaxs_own(name, row, releases)):
-        return Advice(own.path, row.note)
+        return Advice(own.path, caveat_of(row, releases))
     if not candidates and row and not ours(row).missing & releases:
-        return Advice(row.ours, row.note)
+        return Advice(row.ours, caveat_of(row, releases))
     candidates = candidates or _stopgaps(name, releases)
     unmet = [_unmet(other, demands) & releases for other in candidates]
     if not (row and row.drop_in):  # The table vouches for those.

@@ -25,13 +25,11 @@ ROOT = HERE.parents[1]
 JOBS = {file.stem.removeprefix("job_"): file for file in sorted(HERE.glob("jobs/job_*.py"))}
 RUN = "-m", "jaxcompat_cli", "run"
 
-_ACCURACY = "'accuracy'", "it hands an equation's parameters, now one more, to its own function"
 _NUMPY_CORE = "'defchararray'", "it reads numpy.core, which lists a name that it has not loaded"
 # The jobs that fail under `run`, on each release that is tried: a word of the error, and why.
 FAILING = {
-    "0.8.2": {"distrax": _ACCURACY, "penzai": _NUMPY_CORE},
-    "0.12.1": {
-        "distrax": _ACCURACY,
+    "0.8.2": {"penzai": _NUMPY_CORE},
+    "0.12.2": {
         "dynamax": ("'newshape'", "TensorFlow Probability passes a keyword that NumPy has removed"),
         "penzai": _NUMPY_CORE,
     },
@@ -42,8 +40,8 @@ class Environment:
     """One JAX with the dependencies of its day, and jaxcompat."""
 
     def __init__(self, session: nox.Session, jax: str, *also: str) -> None:
-        self.session, release = session, RELEASES[jax]
-        self.folder = Path(session.create_tmp()).resolve() / "old_libraries"
+        self.session, self.jax, release = session, jax, RELEASES[jax]
+        self.folder = Path(session.create_tmp()).resolve() / f"old_libraries_{jax}"
         shutil.rmtree(self.folder, ignore_errors=True)
         session.run("uv", "-q", "venv", "-p", COMMON_PYTHON, self.folder, external=True)
         self.install(*recipes.dated(release, "scikit-learn", *also))
@@ -57,6 +55,7 @@ class Environment:
     ) -> subprocess.CompletedProcess[str]:
         # Whether penzai meets its failure depends on the order of a set in NumPy.
         env = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": "", "PYTHONHASHSEED": "0"}
+        env["XLA_FLAGS"] = "--xla_force_host_platform_device_count=4"
         command = [self.folder / "bin" / "python", *arguments]
         return subprocess.run(
             command, env=env, cwd=cwd or self.folder, capture_output=True, text=True
@@ -79,7 +78,8 @@ def run(session: nox.Session) -> None:
         env.install("--no-deps", "-r", HERE / "requirements.txt")
         _revive(env, jax, expected)
     _follow_the_doctor(env)
-    _harm_nothing(Environment(session, list(FAILING)[-1], "equinox", "flax", "optax"))
+    _revive_nnx(Environment(session, "0.12.2", "flax==0.12.12"))
+    _harm_nothing(Environment(session, "0.12.1", "equinox", "flax", "optax"))
 
 
 def _revive(env: Environment, jax: str, expected: dict[str, tuple[str, str]]) -> None:
@@ -111,6 +111,16 @@ def _follow_the_doctor(env: Environment) -> None:
     env.show(done.returncode == 0, "doctor is then content", done.stdout + done.stderr)
 
 
+def _revive_nnx(env: Environment) -> None:
+    """This flax imports a private name that this JAX has deleted."""
+    script = env.folder / "job.py"
+    code = "from flax import nnx; assert nnx.jit(nnx.state)(nnx.Linear(1, 2, rngs=nnx.Rngs(0)))"
+    script.write_text(code, encoding="utf-8")
+    plain, patched = env.python(script), env.python(*RUN, script)
+    works = plain.returncode and not patched.returncode
+    env.show(works, f"on JAX {env.jax}, flax 0.12.12 runs nnx only under run", patched.stderr)
+
+
 def _harm_nothing(env: Environment) -> None:
     plain, patched = (env.python(*how, HERE / "today.py") for how in [(), (*RUN, "--report")])
     env.show(
@@ -119,8 +129,11 @@ def _harm_nothing(env: Environment) -> None:
         plain.stderr + patched.stderr,
     )
     env.show("restored nothing" in patched.stderr, "they use no restored name", patched.stderr)
+    env.show("the installed one" in patched.stderr, "they run as today's JAX", patched.stderr)
     env.install("hypothesis", "pytest>=8", "tqdm", "ziglang")
     folders = (f"tests/{name}" for name in ("adapters", "state", "tracing", "transforms"))
-    done = env.python(*RUN, "-m", "pytest", "-q", "-p", "no:cacheprovider", *folders, cwd=ROOT)
+    done = env.python(
+        *RUN, "--as", env.jax, "-m", "pytest", "-q", "-p", "no:cacheprovider", *folders, cwd=ROOT
+    )
     summary = done.stdout.rstrip().rpartition("\n")[2]
     env.show(done.returncode == 0, f"our own tests pass under run: {summary}", done.stdout)

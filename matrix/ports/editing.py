@@ -3,10 +3,12 @@
     === pkg/module.py       the file that the next edits are for
     @@ 10-14                the lines below take the place of these; with none, they are deleted
     @@ name                 the same, for a function or class at the top level
+    @@ with some text       the same, for the first statement at the top level that has this text
     @@ after 20             the lines below are inserted
     @@ 10-14 old => new     within these lines, one name takes the place of another
+    @@ * old => new         the same, on each line that has it
 
-Numbers always count the lines as published. Text before the first file is a comment.
+Numbers count the lines as they were before any of these edits. Text before the first file is a comment.
 """
 
 from __future__ import annotations
@@ -33,6 +35,12 @@ def edit(source: str, changes: str) -> str:
     splices = []
     for change in re.split(r"(?m)^@@ ", changes)[1:]:
         address, _, text = change.partition("\n")
+        if everywhere := re.fullmatch(r"\* (.+) => (.+)", address):
+            old, new = everywhere.groups()
+            if old not in source:
+                raise ValueError(f"no line holds {old}.")
+            splices += [(i, i + 1, x.replace(old, new)) for i, x in enumerate(lines) if old in x]
+            continue
         if renaming := re.fullmatch(r"(\S+) (.+) => (.+)", address):
             address, old, new = renaming.groups()
         start, stop = _span(address, source)
@@ -58,6 +66,10 @@ def _span(address: str, source: str) -> tuple[int, int]:
     if after := re.fullmatch(r"after (\d+)", address):
         return int(after[1]), int(after[1])
     for node in ast.parse(source).body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == address:
+        if address.startswith("with "):
+            start, stop = node.lineno - 1, node.end_lineno or 0
+            if address.removeprefix("with ") in "\n".join(source.split("\n")[start:stop]):
+                return start, stop
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == address:
             return min(n.lineno for n in [node, *node.decorator_list]) - 1, node.end_lineno or 0
     raise ValueError(f"nothing is named {address}.")

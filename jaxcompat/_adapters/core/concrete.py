@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import jax
+import numpy as np
 
-from jaxcompat._adapters.probe import native
+from jaxcompat._adapters.probe import native, optional
 from jaxcompat._adapters.sharding import meshes
 from jaxcompat._adapters.values.types import typeof
 
@@ -39,6 +40,34 @@ def is_concrete(x: object) -> bool:
         return concrete_or_error(None, x) is not None
     except jax.errors.ConcretizationTypeError:
         return False
+
+
+# From 0.7.2 a jaxpr's constants have a class of their own, which is at first no NumPy array.
+_ARRAYS = (
+    jax.Array,
+    np.ndarray,
+    np.generic,
+    *filter(None, [optional("core.is_array")]),
+)
+
+
+def is_array(x: object) -> bool:
+    """Say whether a value is an array, in place of `isinstance(x, (jax.Array, np.ndarray))`.
+
+    On some releases that test misses the constants of a jaxpr.
+
+    Args:
+        x: Anything.
+
+    Returns:
+        True for JAX's arrays and their tracers, NumPy's arrays and scalars, and a jaxpr's
+        constants. False for Python's scalars.
+
+    Examples:
+        >>> core.is_array(jnp.ones(2)), core.is_array(1.0)
+        (True, False)
+    """
+    return isinstance(x, _ARRAYS)
 
 
 def valid_jaxtype(x: object) -> bool:

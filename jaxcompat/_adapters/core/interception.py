@@ -40,7 +40,7 @@ _folds_constants = find("jax._src.config.eager_constant_folding")
 _EmptyStore = find("jax._src.linear_util.StoreException") or Exception
 
 # From 0.7.2 to 0.9.1 the class of a constant array is not derived from NumPy's.
-_Constant = optional("ir.literal_value") or np.ndarray
+_Constant = optional("core.is_array") or np.ndarray
 _PLAIN = (jax.Array, np.ndarray, np.generic, int, float, complex, _Constant)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ import jax
 
 from jaxcompat._adapters.probe import accepts, native
 from jaxcompat._adapters.rules import vmap_methods
+from jaxcompat._adapters.rules.wide_callbacks import call_on_words
 from jaxcompat._adapters.traces.runtime import enable_x64
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidTypeError
@@ -28,8 +30,7 @@ class _OverLeaves:
 
     def __call__(self, *leaves: Any) -> list[Any]:
         if _PASSES_NUMPY:
-            with enable_x64():  # the operands have their types already: none may be narrowed
-                leaves = jax.device_put(leaves, jax.local_devices(backend="cpu")[0])
+            leaves = jax.device_put(leaves, jax.local_devices(backend="cpu")[0])
         args, kwargs = self.in_tree.unflatten(leaves)
         return jax.tree.leaves(self.callback(*args, **kwargs))
 
@@ -52,6 +53,8 @@ def pure_callback(
 ) -> Any:
     """Like `jax.pure_callback`, with every `vmap_method` on every release.
 
+    Under `enable_x64` the callback gets and gives 64-bit values, whichever thread JAX runs it on.
+
     Args:
         callback: A pure function, which is given `jax.Array`s on the CPU.
         result_shape_dtypes: A pytree with the shapes and dtypes of its results.
@@ -73,6 +76,21 @@ def pure_callback(
             "in place of True, or vmap_method='sequential' in place of False."
         )
     vmap_methods.check_vmap_method(vmap_method)
+    call = functools.partial(_pure_callback, sharding, vmap_method)
+    if enable_x64.value:
+        return call_on_words(call, callback, result_shape_dtypes, args, kwargs)
+    return call(callback, result_shape_dtypes, *args, **kwargs)
+
+
+def _pure_callback(
+    sharding: jax.sharding.Sharding | None,
+    vmap_method: str | None,
+    callback: Callable[..., Any],
+    result_shape_dtypes: Any,
+    /,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
     if HAS_VMAP_METHOD:
         options = vmap_methods.native_options(vmap_method)
         return jax_pure_callback(

@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from jaxcompat._adapters.rules.registration import Zero
-from jaxcompat._adapters.traces.running_traces import LINKED
+from jaxcompat._adapters.traces.running_traces import LINKED, running_transforms, transform_of
 from jaxcompat._adapters.traces.tracer_layers import BatchTracer, has_tangent, layers
 from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._errors import InvalidTypeError
@@ -29,6 +29,10 @@ def _layers_like(x: object, like: object) -> list[Any]:
         return [*layers(x)]
     transform = _transform(like)
     return [layer for layer in layers(x) if _transform(layer) is transform]
+
+
+def _has_no_tangent(x: object) -> bool:
+    return isinstance(x, int) or (hasattr(x, "dtype") and not jnp.issubdtype(x.dtype, jnp.inexact))
 
 
 def batch_dim(x: object, *, like: object = None) -> int | None:
@@ -61,6 +65,7 @@ def is_perturbed(x: object, *, like: object = None) -> bool:
     Args:
         x: Any value.
         like: A differentiated argument of one `grad`, `jvp` or `vjp`, to ask about that one only.
+            An integer argument carries no tangent, and stands for the innermost transform.
 
     Returns:
         Whether `x` depends on what is being differentiated. False after `stop_gradient`.
@@ -68,7 +73,13 @@ def is_perturbed(x: object, *, like: object = None) -> bool:
     Raises:
         TypeError: If `like` is not a tracer.
     """
+    if like is not None and not isinstance(like, Tracer) and _has_no_tangent(like):
+        # JAX hands an integer on as it is, so the transform that is meant is the innermost.
+        innermost = running_transforms()[:1]
+        candidates = [t for t in layers(x) if any(transform_of(t) is r for r in innermost)]
+    else:
+        candidates = _layers_like(x, like)
     return any(
         has_tangent(t) and not isinstance(t.tangent, Zero) and jnp.issubdtype(t.dtype, jnp.inexact)
-        for t in _layers_like(x, like)
+        for t in candidates
     )

@@ -230,3 +230,23 @@ def is_single_device_sharding(sharding: object) -> bool:
         Whether it is of the kind that `make_single_device_sharding` gives.
     """
     return bool(_is_single(sharding)) if _is_single else isinstance(sharding, _SingleDevice)
+
+
+def _under_the_named_mesh(native_reshard: Any) -> Any:
+    def reshard(xs: Any, out_shardings: Any) -> Any:
+        """Like `jax.reshard`, which before 0.8.2 ignores the mesh that a sharding has."""
+        meshes: list[Any] = [
+            s.mesh for s in jax.tree.leaves(out_shardings) if isinstance(s, NamedSharding)
+        ]
+        if not meshes or not get_abstract_mesh().empty:
+            return native_reshard(xs, out_shardings)
+        if trace_state_clean() and isinstance(meshes[0], Mesh):
+            return jax.device_put(xs, out_shardings)
+        with use_abstract_mesh(getattr(meshes[0], "abstract_mesh", meshes[0])):
+            return native_reshard(xs, out_shardings)
+
+    return reshard
+
+
+if not TYPE_CHECKING and is_available(reshard) and jax_version.release < (0, 8, 2):
+    reshard = _under_the_named_mesh(reshard)

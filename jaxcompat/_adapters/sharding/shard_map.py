@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import functools
 from collections.abc import Callable, Hashable, Set
@@ -11,7 +12,12 @@ import jax
 from jax.sharding import PartitionSpec
 
 from jaxcompat._adapters.probe import native, needs, optional, require, unsupported
+from jaxcompat._adapters.sharding import old_gradients
 from jaxcompat._adapters.sharding.meshes import current_mesh
+from jaxcompat._adapters.traces.extend_axis_env import extend_axis_env
+from jaxcompat._adapters.traces.running_traces import staging_trace
+from jaxcompat._adapters.traces.tracer_layers import layers
+from jaxcompat._adapters.values.types import jaxpr_as_fun
 from jaxcompat._adapters.versions import jax_version
 from jaxcompat._errors import InvalidValueError
 
@@ -30,8 +36,11 @@ jax_pvary = _pcast or native("sharding.pvary", "pbroadcast" if UNTYPED else "pva
 # Older releases take the option, and then refuse collectives or never finish compiling.
 HAS_PARTIAL = jax_version.release >= (0, 4, 30)
 
-# Whether the body that is running belongs to a checked `_adapted_shard_map`.
-_checked = contextvars.ContextVar("checked", default=False)
+# Through 0.5.3 the body of a `shard_map` of ours runs with this axis bound, with size 1 if it is
+# checked. Axes are in JAX's cache keys, so a jitted function is traced for each setting.
+_CHECK_AXIS = "jaxcompat_check_vma"
+# The trace of such a body, if it is checked. Only its own tracers know along which axes they vary.
+checked_body: contextvars.ContextVar[object] = contextvars.ContextVar("body", default=None)
 _INFER: Any = object()
 
 
@@ -76,7 +85,8 @@ def _adapted_shard_map(
         The function of whole arrays.
 
     Raises:
-        UnsupportedFeatureError: If `in_specs` is left out.
+        UnsupportedFeatureError: If `in_specs` is left out, or through JAX 0.5.3 if `f` takes a
+            gradient to which those releases give another value.
     """
     if in_specs is _INFER:
         raise unsupported("shard_map without in_specs", needs("shard_map without in_specs"))
@@ -100,15 +110,23 @@ def _adapted_shard_map(
                 "shard_map over only some of a mesh's axes", needs("shard_map axis_names")
             )
         fun, specs, args = _close_over_static(body, in_specs, args)
-        return jax_shard_map(fun, over, specs, out_specs, check_vma, auto)(*args)
+        run = jax_shard_map(fun, over, specs, out_specs, check_vma, auto)
+        if not (UNTYPED and check_vma):
+            return run(*args)
+        closed, shapes = jax.make_jaxpr(lambda: run(*args), return_shape=True)()
+        old_gradients.check(closed.jaxpr)
+        return jax.tree.unflatten(jax.tree.structure(shapes), jaxpr_as_fun(closed)())
 
     @functools.wraps(f)
     def body(*args: Any) -> Any:
-        token = _checked.set(check_vma)
-        try:
+        if not UNTYPED:
             return f(*args)
+        token = checked_body.set(staging_trace() if check_vma else None)
+        try:
+            with extend_axis_env(_CHECK_AXIS, 1 if check_vma else 2):
+                return f(*args)
         finally:
-            _checked.reset(token)
+            checked_body.reset(token)
 
     return mapped
 
@@ -132,10 +150,21 @@ else:
 _MARKS_UNCHECKED = jax_version.release < (0, 9, 1)
 if _MARKS_UNCHECKED and not UNTYPED:
     _check = require("sharding.pvary", "jax._src.config._check_vma", "jax._src.config._check_rep")
+if UNTYPED:
+    _RewriteTracer = require("sharding.varying_axes", "jax.experimental.shard_map.RewriteTracer")
 
 
-def _is_unchecked() -> bool:
-    return _MARKS_UNCHECKED and not (_checked.get() if UNTYPED else _check.value)
+def _is_unchecked(x: object) -> bool:
+    if not UNTYPED:
+        return _MARKS_UNCHECKED and not _check.value
+    if axis_is_bound(_CHECK_AXIS):
+        return axis_size(_CHECK_AXIS) != 1
+    return not any(map(checking_layer, jax.tree.leaves(x)))  # It may be JAX's own `shard_map`.
+
+
+def checking_layer(x: object) -> Any:
+    """Through 0.5.3, the tracer that knows along which axes a value is shared. It may be None."""
+    return next((layer for layer in layers(x) if isinstance(layer, _RewriteTracer)), None)
 
 
 def pvary(x: T, axis_name: Hashable) -> T:
@@ -150,10 +179,11 @@ def pvary(x: T, axis_name: Hashable) -> T:
     Returns:
         The same values.
     """
-    if not axis_name or _is_unchecked():
+    if not axis_name or _is_unchecked(x):
         return x
     axes = tuple(sorted(axis_name, key=str)) if isinstance(axis_name, Set) else axis_name
-    marked: T = _pcast(x, axes, to="varying") if _pcast else jax_pvary(x, axes)
+    with jax.named_scope(old_gradients.MARKED) if UNTYPED else contextlib.nullcontext():
+        marked: T = _pcast(x, axes, to="varying") if _pcast else jax_pvary(x, axes)
     return marked
 
 

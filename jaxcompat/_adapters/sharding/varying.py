@@ -7,34 +7,45 @@ from typing import Any, TypeVar
 
 import jax
 
-from jaxcompat._adapters.probe import accepts, require, unsupported
-from jaxcompat._adapters.sharding.shard_map import UNTYPED, pvary
-from jaxcompat._adapters.traces.tracer_layers import layers
-from jaxcompat._adapters.values.types import ShapedArray, is_aval, typeof
+from jaxcompat._adapters.probe import accepts, unsupported
+from jaxcompat._adapters.sharding.shard_map import UNTYPED, checked_body, checking_layer, pvary
+from jaxcompat._adapters.traces.running_traces import staging_trace
+from jaxcompat._adapters.values.types import ShapedArray, Tracer, is_aval, typeof
+from jaxcompat._errors import UnsupportedFeatureError
 
 T = TypeVar("T")
 
 HAS_VMA = accepts(ShapedArray, "vma")  # 0.6.0 to 0.9.2
 HAS_AXIS_TYPE = accepts(ShapedArray, "manual_axis_type")
 
-if UNTYPED:
-    _RewriteTracer = require("sharding.varying_axes", "jax.experimental.shard_map.RewriteTracer")
-
 
 def varying_axes(x: object) -> frozenset[Hashable]:
     """Find the axes along which a value varies, in place of `vma` or `manual_axis_type`.
-
-    Through JAX 0.5.3 types do not hold them. They are then known only for a value in the body of
-    `shard_map` itself, and not inside a `jit`, a loop or a branch there, where none is needed.
 
     Args:
         x: An array, an abstract value or a `jax.ShapeDtypeStruct`.
 
     Returns:
         The names of the axes. None of them outside `shard_map`, or where `check_vma` is off.
+
+    Raises:
+        UnsupportedFeatureError: Through JAX 0.5.3, whose types do not hold the axes, if `x` is a
+            type, or belongs to a `jit`, a loop or a branch inside `shard_map`.
     """
+    if UNTYPED and (body := checked_body.get()) is not None and checking_layer(x) is None:
+        is_staged = isinstance(x, Tracer) and staging_trace() != body
+        if is_staged or is_aval(x):
+            error = unsupported(
+                "varying_axes of a type, or inside a jit or a loop", "0.6.0 or later"
+            )
+            raise UnsupportedFeatureError(f"{error} vary_like works on every release.")
+    return known_varying_axes(x)
+
+
+def known_varying_axes(x: object) -> frozenset[Hashable]:
+    """As `varying_axes`, with none where that cannot be told."""
     if UNTYPED:
-        checked: Any = next((t for t in layers(x) if isinstance(t, _RewriteTracer)), None)
+        checked = checking_layer(x)
         return frozenset(() if checked is None else {*checked._trace.mesh.axis_names} - checked.rep)
     if not (HAS_VMA or HAS_AXIS_TYPE):
         raise unsupported("sharding.varying_axes")

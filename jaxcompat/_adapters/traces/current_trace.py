@@ -5,7 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from jaxcompat._adapters.probe import is_available, native, require, unavailable
-from jaxcompat._adapters.traces.running_traces import current_trace
+from jaxcompat._adapters.traces.running_traces import (
+    LINKED,
+    current_trace,
+    running_transforms,
+    transform_of,
+)
+from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._adapters.versions import jax_version
 
 if TYPE_CHECKING:
@@ -20,6 +26,39 @@ else:
     find_top_trace = native("core.find_top_trace")
     set_current_trace = native("core.set_current_trace")
     trace_state_clean = native("core.trace_state_clean")
+
+if not (TYPE_CHECKING or LINKED) and is_available(find_top_trace):
+
+    def find_top_trace(xs):
+        """The innermost running trace. JAX's own ignores one that owns none of `xs`."""
+        return running_transforms()[0].with_cur_sublevel()
+
+
+def has_ended(x: object) -> bool:
+    """Say whether a value is a tracer that has outlived its transform, and so cannot be used.
+
+    Args:
+        x: Any value.
+
+    Returns:
+        False for an array, and for a tracer of a transform that is running in this thread.
+
+    Examples:
+        >>> leaked = []
+        >>> _ = jax.vmap(leaked.append)(jnp.ones(2))
+        >>> core.has_ended(leaked[0])
+        True
+    """
+    if not isinstance(x, Tracer):
+        return False
+    own, running = transform_of(x), running_transforms()
+    if not getattr(own, "is_valid", lambda: True)():
+        return True
+    if LINKED and type(running[-1]).__name__ != "EvalTrace":
+        return False  # Some releases keep no link to what is around a `jit`.
+    tag = getattr(own, "tag", None) or own  # In each rule a transform has a new trace, of one tag.
+    return all((getattr(trace, "tag", None) or trace) is not tag for trace in running)
+
 
 _take, _set = native("core.take_current_trace"), native("core.set_current_trace")
 

@@ -11,9 +11,11 @@ from jaxcompat_history.spellings import rows
 if TYPE_CHECKING:
     from jax._src.traceback_util import api_boundary as api_boundary
     from jax._src.traceback_util import filter_traceback as filter_traceback
+    from jax._src.traceback_util import include_frame as include_frame
 else:
     api_boundary = native("util.api_boundary")
     filter_traceback = native("util.filter_traceback")
+    include_frame = native("util.include_frame")
 
 # Two functions of one name, and not two spellings of one: each has a list of its own.
 _REGISTRIES = [found for path in rows("util.register_exclusion")[0].theirs if (found := find(path))]

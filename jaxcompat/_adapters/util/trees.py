@@ -8,12 +8,44 @@ from typing import TYPE_CHECKING, Any
 from jax import tree_util
 
 from jaxcompat._adapters.probe import accepts, optional
-
-tree_map = tree_util.tree_map
-"""JAX's own `jax.tree.map`, in place of `jax.tree_map`, which is gone."""
+from jaxcompat._adapters.versions import jax_version
+from jaxcompat._errors import InvalidValueError
 
 _IsLeaf = Callable[..., bool] | None
 _Path = tuple[Any, ...]
+
+
+def tree_map(f: Callable[..., Any], tree: object, *rest: object, is_leaf: _IsLeaf = None) -> Any:
+    """Like the newest `jax.tree.map`, in place of `jax.tree_map`, which is gone.
+
+    Args:
+        f: Takes a leaf, and what each of `rest` has in its place.
+        tree: A pytree.
+        *rest: Trees that have `tree` as a prefix.
+        is_leaf: Says of a node whether to stop there.
+
+    Returns:
+        A tree of the results, with the structure of `tree`.
+
+    Raises:
+        ValueError: If the trees do not match, as where `tree` has None and another has a value.
+
+    Examples:
+        >>> util.tree_map(max, {"a": 1}, {"a": 2})
+        {'a': 2}
+    """
+    if rest:  # Before 0.4.34, JAX lets None match anything.
+        stops = lambda x: x is None or bool(is_leaf and is_leaf(x))
+        outline: Any
+        ours, outline = tree_util.tree_flatten(tree, stops)
+        for other in rest:
+            for own, theirs in zip(ours, outline.flatten_up_to(other), strict=True):
+                if own is None and theirs is not None and not (is_leaf and is_leaf(None)):
+                    raise InvalidValueError(
+                        f"Expected None, got {theirs!r}. To take None as a leaf, pass "
+                        "is_leaf=lambda x: x is None."
+                    )
+    return tree_util.tree_map(f, tree, *rest, is_leaf=is_leaf)
 
 
 def flatten_with_path(
@@ -92,6 +124,7 @@ def _complete(name: str) -> Any:
 
 
 if not TYPE_CHECKING:
+    tree_map = tree_util.tree_map if jax_version.release >= (0, 4, 34) else tree_map
     flatten_with_path = _complete("flatten_with_path") or flatten_with_path
     leaves_with_path = _complete("leaves_with_path") or leaves_with_path
     map_with_path = _complete("map_with_path") or map_with_path

@@ -128,7 +128,7 @@ def test_option_that_would_reach_the_callback(broken):
         ("jax.core.extend_axis_env", ">=0.4.25", "jaxcompat.core.extend_axis_env"),
         ("jax.util.safe_zip", ">=0.4.25", "jaxcompat.util.safe_zip"),
         ("jax.linear_util", ">=0.4.25", "jax.extend.linear_util"),
-        ("jax.core.cur_sublevel", ">=0.4.25", None),
+        ("jax.core.new_sublevel", ">=0.4.25", None),
     ],
 )
 def test_replacement(write, report, name, spec, replacement):

@@ -60,9 +60,8 @@ def test_a_gate_that_the_range_has_outgrown_needs_no_jaxcompat(write, cli):
     "code",
     [
         f"if {IS_NEW}:\n print('new')\n",
-        "if hasattr(jax, 'tree'):\n print('always')\n",
         f"if (new := {IS_NEW}){BRANCHES}",
-        f"if {IS_NEW} and setup(){BRANCHES.replace('jax.core', 'jax._src.core')}",
+        f"if {IS_NEW} and setup(){BRANCHES.replace('jax.core import Var', 'mine import Var')}",
         f"if mine:\n Var = 1\nelif {IS_NEW}{BRANCHES}",
         f"{BY_TRY} OLD = True\n",
         BY_TRY.replace("from jax.core import Var", "from jax.core import Literal as Var"),
@@ -103,3 +102,75 @@ def test_a_gate_is_left_if_the_calls_would_not_fit(write, cli):
     result = cli("check", "--gates", "--fix")
     assert (result.status, path.read_text()) == (1, code)
     assert "Consider jaxcompat.sharding.shard_map. Keywords only." in result.out
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            "def f(x):\n  if hasattr(jax, 'typeof'):\n    # why\n    t = jax.typeof(x)\n"
+            "  else:\n    t = jax.core.get_aval(x)  # old\n  return t, jax.jit\n",
+            "import jaxcompat.core\ndef f(x):\n  # why\n  t = jaxcompat.core.typeof(x)\n"
+            "  # old\n  return t, jax.jit\n",
+        ),
+        (
+            "if jax.__version_info__ < (0, 4, 30):\n  a()\nelif x:\n  b(jax.jit)\n",
+            "if x:\n  b(jax.jit)\n",
+        ),
+        (
+            "for x in jax.jit:\n  if not hasattr(jax, 'tree'):\n    a()\n",
+            "for x in jax.jit:\n  pass\n",
+        ),
+        (
+            "if hasattr(jax, 'tree'):\n  if hasattr(jax, 'jit'):\n    a(jax.jit,\n      1)\n",
+            "a(jax.jit,\n  1)\n",
+        ),
+        (
+            "try:\n  E = jax.errors.JaxRuntimeError\nexcept AttributeError:\n  try:\n"
+            "    E = jax.lib.xla_extension.XlaRuntimeError\n  except Exception:\n"
+            "    class E(Exception):\n      pass\njax.jit(E)\n",
+            "from jax.errors import JaxRuntimeError as E\n\njax.jit(E)\n",
+        ),
+        (
+            "from jax.experimental import layout\nif jax.__version_info__ >= (0, 6, 2):\n"
+            "  F = layout.Format\nelse:\n  F = layout.Layout\njax.jit(F)\n",
+            "from jaxcompat.sharding import Format as F\n\njax.jit(F)\n",
+        ),
+        (
+            "import jax._src.traceback_util as t\nt.register_exclusion(jax.jit)\n",
+            "import jaxcompat.util\njaxcompat.util.register_exclusion(jax.jit)\n",
+        ),
+    ],
+)
+def test_gates_and_private_imports_as_libraries_write_them(write, cli, before, after):
+    path = write(f"import jax\n{before}")
+    assert cli("check", "--gates", "--jax=>=0.4.38").status == 1
+    status, out, _ = cli("check", "--gates", "--jax=>=0.4.38", "--fix")
+    assert (status, out.splitlines()[-1]) == (0, "Left: 0 gates and 0 private imports.")
+    assert path.read_text() == f"import jax\n{after}"
+
+
+@pytest.mark.parametrize(
+    ("code", "adapter"),
+    [
+        (
+            "try:\n  jax.config.update('jax_num_cpu_devices', 2)\nexcept Exception:\n  f()",
+            "sharding.set_cpu_device_count",
+        ),
+        (
+            f"if {IS_NEW}:\n  lu.wrap_init(f, debug_info=d)\nelse:\n  lu.wrap_init(f)",
+            "ir.wrap_init",
+        ),
+        ("from jax._src.tree_util import _registry", "util.is_tree_node"),
+    ],
+)
+def test_what_remains_is_given_its_adapter(write, cli, code, adapter):
+    write(f"import jax\n{code}")
+    assert f"Consider jaxcompat.{adapter}." in cli("check", "--gates").out
+
+
+def test_a_private_import_that_never_moved_is_listed_and_counted(write, cli):
+    write("from jax._src import core\ncore.physical_aval")
+    status, out, _ = cli("check", "--gates")
+    assert (status, out.splitlines()[0]) == (0, "m.py:1:1: jax._src.core is private.")
+    assert out.endswith("Left: 0 gates and 1 private import.\n")
