@@ -137,6 +137,24 @@ def package(session: nox.Session) -> None:
 
 
 @nox.session(python=COMMON_PYTHON)
+@nox.parametrize("row", [OLDEST.jax, NEWEST.jax], ids=[OLDEST.jax, NEWEST.jax])
+def gpt2(session: nox.Session, row: str) -> None:
+    """Run examples/gpt2.py, and compare its logits with those of Transformers. It downloads."""
+    folder = Path(session.create_tmp()).resolve()
+    # Transformers has a GPT-2 for JAX only in releases that need an old JAX.
+    peers = recipes.dated(RELEASES["0.4.30"], "flax", "transformers")
+    session.run("uv", "-q", "venv", "--clear", "-p", COMMON_PYTHON, folder / "peer", external=True)
+    session.run("uv", "-q", "pip", "install", "-p", folder / "peer", *peers, external=True)
+    reference = "matrix/gpt2_reference.py", folder / "logits.npy"
+    session.run(folder / "peer" / "bin" / "python", *reference, external=True)
+    install(
+        session, row, "huggingface_hub", "packaging", "safetensors", "tokenizers", dated=["optax"]
+    )
+    session.install("--no-deps", "-e", ".")
+    session.run("python", "examples/gpt2.py", folder / "logits.npy")
+
+
+@nox.session(python=COMMON_PYTHON)
 def coverage(session: nox.Session) -> None:
     """List the lines that no test runs on the newest JAX, in the suite's own process."""
     install_for_tests(session, NEWEST.jax)

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from jaxcompat import core, ir, legacy, rules, sharding, util
     from jaxcompat._adapters.rules.pure_callback import pure_callback
     from jaxcompat._adapters.traces.runtime import JaxRuntimeError, enable_x64, get_backend
-    from jaxcompat._state.collect import get_values, set_values, states
+    from jaxcompat._state.collect import get_values, states
+    from jaxcompat._state.loading import Loaded, load_values, set_values
     from jaxcompat._state.random_state import RandomState
     from jaxcompat._state.state import State, StaticState
     from jaxcompat._state.tracking import TrackedStates, track_states
@@ -61,6 +62,7 @@ __all__ = [
     "JaxCompatError",
     "JaxRuntimeError",
     "Jitted",
+    "Loaded",
     "Lowered",
     "ProgressBar",
     "RandomState",
@@ -97,6 +99,7 @@ __all__ = [
     "jit_error_if",
     "jvp",
     "legacy",
+    "load_values",
     "make_jaxpr",
     "map",
     "pure",

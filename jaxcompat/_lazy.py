@@ -10,7 +10,8 @@ _SUBMODULES = ("core", "ir", "legacy", "rules", "sharding", "util")
 _NAMES = {
     "_adapters.rules.pure_callback": ("pure_callback",),
     "_adapters.traces.runtime": ("JaxRuntimeError", "enable_x64", "get_backend"),
-    "_state.collect": ("get_values", "set_values", "states"),
+    "_state.collect": ("get_values", "states"),
+    "_state.loading": ("Loaded", "load_values", "set_values"),
     "_state.random_state": ("RandomState",),
     "_state.state": ("State", "StaticState"),
     "_state.tracking": ("TrackedStates", "track_states"),

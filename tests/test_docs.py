@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 import jaxcompat as jc
@@ -40,7 +41,8 @@ def test_each_public_name_has_a_docstring():
 
 @pytest.mark.parametrize("name", [name for name, text in DOCSTRINGS.items() if ">>>" in str(text)])
 def test_the_example_in_a_docstring_runs(name):
-    names = {"jax": jax, "jnp": jnp, "jc": jc}
+    faces = {face: getattr(jc, face) for face in ("core", "ir", "rules", "sharding", "util")}
+    names = {"jax": jax, "jnp": jnp, "np": np, "jc": jc, **faces}
     examples = doctest.DocTestParser().get_doctest(DOCSTRINGS[name], names, name, None, None)
     failed, attempted = doctest.DocTestRunner().run(examples)
     assert (failed, attempted > 0) == (0, True)

@@ -6,7 +6,7 @@ import collections
 import itertools
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,20 +73,34 @@ def walk(
         seen[id(obj)] = obj
         held = children(obj)
         yield path, obj, held
-        cls, direct = type(obj), []
-        is_function = issubclass(cls, (FunctionType, Wrapper))
-        for way, key, child in each_child(_as_users_index_it(obj, held)):
-            if type(child) in PLAIN or key == "_listed_states":
-                continue
-            if is_function:
-                indirect.append((path if key == "__wrapped__" else (path, key), child))
-            elif way in (KEY, TARGET):
-                indirect.append(
-                    ((path, "value") if way == TARGET else ((path, "keys"), key), child)
-                )
-            else:
-                direct.append(((path, key), child))
+        direct: list[tuple[Path, Any]] = []
+        for _, keys, child, is_direct in edges(obj, held):
+            longer = path
+            for key in keys:
+                longer = longer, key
+            (direct if is_direct else indirect).append((longer, child))
         stack += reversed(direct)
+
+
+class Edge(NamedTuple):
+    way: str
+    keys: tuple[Any, ...]  # what it adds to a path
+    child: Any
+    is_direct: bool  # False through a function, a dict's keys or a StaticState
+
+
+def edges(obj: Any, held: Children) -> Iterator[Edge]:
+    """The children that may lead to a State, as a path names them."""
+    is_function = issubclass(type(obj), (FunctionType, Wrapper))
+    for way, key, child in each_child(_as_users_index_it(obj, held)):
+        if type(child) in PLAIN or key == "_listed_states":
+            continue
+        if is_function:
+            yield Edge(way, () if key == "__wrapped__" else (key,), child, False)
+        elif way in (KEY, TARGET):
+            yield Edge(way, ("value",) if way == TARGET else ("keys", key), child, False)
+        else:
+            yield Edge(way, (key,), child, True)
 
 
 def _as_users_index_it(obj: Any, held: Children) -> Children:
@@ -114,6 +128,11 @@ def find_states(*roots: object) -> Iterator[tuple[Path, Any]]:
 
 def holds_state(obj: object) -> bool:
     return not is_outside_models(obj) and next(find_states(obj), None) is not None
+
+
+def may_be_a_model(obj: object) -> bool:
+    """One that is being copied or unpickled has no States yet."""
+    return kind_of(type(obj)).is_users or holds_state(obj)
 
 
 def holders_of_states(root: object) -> dict[int, Any]:

@@ -9,9 +9,10 @@ import sys
 import weakref
 from collections.abc import Callable, Iterable
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 from jaxcompat._adapters.traces.running_traces import Token
+from jaxcompat._state.labels import Label
 
 PACKAGE = os.path.join(sys.modules["jaxcompat"].__path__[0], "")
 
@@ -23,23 +24,11 @@ births = itertools.count()
 """Numbers the cells in the order in which they are made."""
 
 
-class Label(NamedTuple):
-    """How errors refer to a State."""
-
-    kind: str
-    name: str | None
-    file: str
-    line: int
-
-    def __repr__(self) -> str:
-        name = "" if self.name is None else f" {self.name!r}"
-        return f"{self.kind}{name} (made at {os.path.basename(self.file)}:{self.line})"
-
-
 class Cell:
     __slots__ = (
         "__weakref__",
         "began_under",
+        "first_path",
         "in_jax_cache",
         "is_frozen",
         "is_random",
@@ -51,6 +40,7 @@ class Cell:
         "number",
         "owner",
         "places",
+        "shared",
         "site",
         "traced",
         "value",
@@ -75,6 +65,9 @@ class Cell:
         self.site: int | None = None  # Stands for the call that made it. None if it was unpickled.
         # The latest models in which `states` found it, by weak reference, each with the path.
         self.places: tuple[tuple[Callable[[], object], Any], ...] = ()
+        self.first_path: str | None = None  # In the latest, if `states` gave it another.
+        # If `vmap` made it, stacked: the numbers of the States in its model that the lanes shared.
+        self.shared: frozenset[int] = frozenset()
 
 
 care_is_needed: list[bool] = []

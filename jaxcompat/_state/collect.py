@@ -6,12 +6,14 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload
 
+from jax.tree_util import tree_leaves
+
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
+from jaxcompat._graph.paths import Paths, text_of
 from jaxcompat._graph.recorder import observe
-from jaxcompat._graph.search import Path, find_states, keys_of
+from jaxcompat._graph.search import Path
 from jaxcompat._graph.uses import SEARCH
-from jaxcompat._state import access
-from jaxcompat._state.arrays import is_same_type, show_type, snapshot, type_of
+from jaxcompat._state.arrays import snapshot
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.order import flatten
 from jaxcompat._state.state import State, StateBase
@@ -36,7 +38,8 @@ def states(obj: object, kind: Any = State) -> dict[str, Any]:
         kind: A class of State, `StaticState`, a tuple of them, or a predicate on a `State`.
 
     Returns:
-        Each State once, under its first path, such as `"layers.0.w"`.
+        Each State once, under its path, such as `"layers.0.w"`. Of several paths it gets the
+        first, whatever the order of any dict on the way.
 
     Raises:
         TypeError: If `kind` is none of those.
@@ -56,13 +59,16 @@ def states(obj: object, kind: Any = State) -> dict[str, Any]:
     found: dict[str, Any] = {}
     observe(obj, (SEARCH, None))
     model = weakref.ref(obj) if type(obj).__weakrefoffset__ else type(None)  # As if it had gone.
-    for keys, state in find_states(obj):
+    for state, keys, first in Paths(obj).named():
         if isinstance(state, kinds) and (not is_predicate or kind(state)):
-            path = ".".join(map(str, keys_of(keys)))
+            cell, path = state._cell, text_of(keys)
             while path in found:  # The keys 1 and "1" print alike.
                 path += "'"
             found[path] = state
-            _note_place(state._cell, model, keys)
+            cell.first_path = None if first is keys else text_of(first)
+            if cell.label.path != path:
+                cell.label = cell.label._replace(path=path)
+            _note_place(cell, model, first)
     return found
 
 
@@ -88,6 +94,20 @@ def cells_of(tree: object, what: str) -> list[Cell]:
     return list(dict.fromkeys(state._cell for state in flatten_states(tree, what, State)[0]))
 
 
+def refuse_unstacked(tree: object) -> None:
+    """`states(blocks)` also finds what all the blocks share, which has no row for each."""
+    for group in tree_leaves(tree, lambda x: isinstance(x, dict)):
+        values = group.values() if isinstance(group, dict) else ()
+        cells = [state._cell for state in values if isinstance(state, State)]
+        shared = frozenset().union(*{cell.shared for cell in cells})
+        for cell in (cell for cell in cells if cell.number in shared):
+            raise InvalidValueError(
+                f"in_states lists {cell.label} with States that vmap stacked. All the lanes shared "
+                "that one, so it has no row for each. Leave it out, for instance with a kind for "
+                "jaxcompat.states. To slice it all the same, list it beside that dict."
+            )
+
+
 def get_values(tree: object) -> Any:
     """Take a snapshot of a pytree of States.
 
@@ -100,36 +120,14 @@ def get_values(tree: object) -> Any:
 
     Raises:
         TypeError: If a leaf is not a State.
+
+    Examples:
+        >>> jc.get_values({"w": jc.State(1.0), "b": jc.State(2.0)})
+        {'w': 1.0, 'b': 2.0}
     """
     leaves, structure = flatten_states(tree, "The argument of get_values")
     values = [s._held_value() if s._is_static else snapshot(s._held_value()) for s in leaves]
     return structure.unflatten(values)
-
-
-def set_values(tree: object, values: object, *, strict: bool = False) -> None:
-    """Give each State the value at its place in `values`. All are set, or none.
-
-    Args:
-        tree: A State or a pytree of them.
-        values: What `get_values(tree)` gives, or a pytree with that outline.
-        strict: Refuse a value whose structure, shapes or dtypes are not the State's present ones.
-
-    Raises:
-        TypeError: If a leaf of `tree` is not a State, or `strict` refuses a value.
-        ValueError: If `values` has another outline.
-    """
-    leaves, structure = flatten_states(tree, "The first argument of set_values")
-    cells = [state._cell for state in leaves]
-    boxed = list(map(snapshot, boxed_values(leaves, structure, values, "set_values")))
-    for cell, value in zip(cells, boxed, strict=True) if strict else ():
-        if not cell.is_static:
-            now, given = (type_of(cell, x) for x in (access.read(cell), value))
-            if not is_same_type(now, given):
-                raise InvalidTypeError(
-                    f"{cell.label} is {show_type(now)}, and was given {show_type(given)}. Cast or "
-                    "reshape the value, or leave out strict=True."
-                )
-    access.write(cells, boxed)
 
 
 def boxed_values(leaves: Sequence[Any], structure: Any, values: object, what: str) -> list[Any]:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import operator
-from typing import Any, cast
+from typing import Any, SupportsIndex, cast
 
 import jax
 import numpy as np
 from jax.typing import ArrayLike
 
-from jaxcompat._adapters.values.avals import aval_or_none
+from jaxcompat._adapters.values.avals import aval_or_none, is_symbolic_size
 from jaxcompat._adapters.values.random_keys import is_abstract_key, is_key
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
@@ -69,8 +69,13 @@ class RandomState(State[jax.Array]):
         Raises:
             ValueError: If it holds several keys. Draw under `vmap` or a loop, with `in_states`.
             TraceContextError: Under one of JAX's own transforms.
+
+        Examples:
+            >>> jc.RandomState(0).split_key(3).shape
+            (3,)
         """
-        if n is not None and (not hasattr(n, "__index__") or operator.index(n) < 0):
+        is_given = n is not None and not is_symbolic_size(n)
+        if is_given and not (isinstance(n, SupportsIndex) and operator.index(n) >= 0):
             raise InvalidValueError(f"split_key takes None or a count of keys, and got {n!r}.")
         cells = (self._cell,)
         access.check_writable(cells)

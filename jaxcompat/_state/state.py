@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 from types import FrameType
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from jaxcompat._errors import InvalidTypeError, TraceContextError
 from jaxcompat._graph.children import attributes
@@ -13,8 +13,9 @@ from jaxcompat._graph.kinds import Holder
 from jaxcompat._graph.values import is_plain
 from jaxcompat._state import access, frozen, storage
 from jaxcompat._state.arrays import are_arrays, new_containers, show_type
-from jaxcompat._state.cell import Cell, Label, user_frame
+from jaxcompat._state.cell import Cell, user_frame
 from jaxcompat._state.frames import thread
+from jaxcompat._state.labels import Label
 from jaxcompat._state.order import flatten
 from jaxcompat._state.static_values import Static
 
@@ -88,7 +89,7 @@ class StateBase(Holder, Generic[T]):
         self._begin(value, name)
         self._cell.site = None
         if original is not None:
-            self._cell.label, self._cell.site = original.label, original.site
+            self._cell.label, self._cell.site = original.label._replace(), original.site
         for attribute, other in others.items():
             object.__setattr__(self, attribute, other)
 
@@ -113,6 +114,15 @@ class StateBase(Holder, Generic[T]):
 
     def __setstate__(self, record: dict[str, Any]) -> None:
         self._become(*storage.fields(record))
+
+
+class _ValueOf(NamedTuple):
+    """Its text is slow to make, and only an error needs it."""
+
+    label: Label
+
+    def __repr__(self) -> str:
+        return f"The value of {self.label}"
 
 
 _MOST_SHOWN = 64  # Numbers. A State with more shows only its type.
@@ -188,7 +198,7 @@ class StaticState(StateBase[T]):
     _is_static = True
 
     def _boxed(self, value: Any) -> Static:
-        return Static.of(value, f"The value of {self._cell.label}")
+        return Static.of(value, _ValueOf(self._cell.label))
 
     def _held_object(self) -> object:
         with contextlib.suppress(AttributeError, TraceContextError):  # It has no value, or not yet.

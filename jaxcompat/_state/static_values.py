@@ -119,7 +119,7 @@ class Static:
         self._contents = contents
 
     @classmethod
-    def of(cls, value: Any, what: str) -> Static:
+    def of(cls, value: Any, what: object) -> Static:
         referents: list[object] = []
         key = checked_key(value_key, value, referents, what, "Put arrays in a State.")
         return cls(key, _Contents(value, tuple(referents)))

@@ -1,6 +1,7 @@
 """The form in which States are pickled, which depends on no JAX or NumPy release.
 
-Stored pickles name `restore_array` by its path, so it must never move or change its meaning.
+Stored pickles name `restore_array` and `restore_transform` by their paths, so those must never move
+or change their meaning.
 """
 
 from __future__ import annotations
@@ -73,6 +74,11 @@ class _StoredArray:
 
 def _little_endian(array: Any) -> Any:
     return array if sys.byteorder == "little" else array.byteswap()
+
+
+def restore_transform(name: str, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """A transformed model or method is stored as the public call that made it."""
+    return getattr(sys.modules["jaxcompat"], name)(*args, **options)
 
 
 def restore_array(

@@ -24,8 +24,9 @@ from jaxcompat._graph.children import each_child, is_namespace
 from jaxcompat._graph.editing import put, replaced
 from jaxcompat._graph.kinds import Opaque, is_leaf
 from jaxcompat._graph.search import find_states, keys_of, walk
-from jaxcompat._state.cell import Cell, Label
+from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Slot, thread
+from jaxcompat._state.labels import Label
 from jaxcompat._state.order import Order, arrange, flatten
 
 

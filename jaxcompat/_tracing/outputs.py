@@ -13,8 +13,9 @@ from jaxcompat._adapters.values.avals import aval_or_none
 from jaxcompat._errors import InvalidTypeError
 from jaxcompat._graph.held import states_in_reach
 from jaxcompat._graph.kinds import Holder
-from jaxcompat._state.cell import Cell, Label
+from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import outlived
+from jaxcompat._state.labels import Label
 from jaxcompat._state.order import flatten
 from jaxcompat._tracing.arguments import name_of
 

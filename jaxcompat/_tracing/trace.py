@@ -34,6 +34,7 @@ from jaxcompat._tracing import new_models, outputs, side_effects
 from jaxcompat._tracing.arguments import Arguments, static_parts
 from jaxcompat._tracing.custom_rules import RuleTracer, lift_rules, run_rules
 from jaxcompat._tracing.program import Program, Trace
+from jaxcompat._tracing.stack_room import one_more_level
 
 _RULE = "a custom derivative"
 
@@ -114,7 +115,7 @@ def trace(
 
     The function runs inside `context`.
     """
-    with Survey() as survey:
+    with one_more_level(), Survey() as survey:
         survey.begin(fun, *call.by_position())
         survey.add_constants(static_parts(call.tree.treedef))
         with recording(survey):

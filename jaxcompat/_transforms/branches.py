@@ -141,6 +141,11 @@ def switch(
 
     Raises:
         TypeError: If the output, or a State, has two types after the branches.
+
+    Examples:
+        >>> w = jc.State(3.0)
+        >>> float(jc.switch(1, [lambda x: x, lambda x: w.value * x], 2.0))
+        6.0
     """
     _check_scalar(index, "The index of switch", (jnp.integer,))
     if callable(branches) or not (branches := list(branches)):
@@ -167,6 +172,11 @@ def ifelse(
 
     Raises:
         CheckError: If no condition holds and there is no `else`.
+
+    Examples:
+        >>> x = jnp.float32(-2)
+        >>> int(jc.ifelse([x > 0, x < 0], [lambda: 1, lambda: -1, lambda: 0]))
+        -1
     """
     conditions, branches = list(conditions), list(branches)
     if not branches or len(branches) - len(conditions) not in (0, 1):

@@ -44,6 +44,12 @@ def checkpoint(
 
     Returns:
         A function with the same results.
+
+    Examples:
+        >>> w = jc.State(3.0)
+        >>> layer = jc.checkpoint(lambda x: w.value * x)
+        >>> float(jc.grad(layer, wrt=w)(2.0))
+        2.0
     """
     check_function(fun, "checkpoint")
     static = select(fun, "static", static_argnums, static_argnames)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
@@ -13,18 +14,19 @@ from jaxcompat._adapters.traces.callers import is_in_rule_of
 from jaxcompat._adapters.traces.running_traces import current_trace
 from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._errors import InvalidTypeError
-from jaxcompat._graph.search import holds_state
+from jaxcompat._graph.search import holds_state, may_be_a_model
 from jaxcompat._state import access
-from jaxcompat._state.arrays import flatten_value, leaf_avals
+from jaxcompat._state.arrays import flatten_value, leaf_avals, type_of
 from jaxcompat._state.cell import Cell
-from jaxcompat._state.collect import flatten_states
+from jaxcompat._state.collect import flatten_states, states
 from jaxcompat._state.frames import Frame, late_use
-from jaxcompat._state.order import Order, arrange, order_of
-from jaxcompat._state.state import State
+from jaxcompat._state.order import Order, arrange, map_leaves, order_of
+from jaxcompat._state.state import State, StateBase
 from jaxcompat._tracing.arguments import as_tuple, check_function, name_of
 from jaxcompat._tracing.custom_rules import no_gradient_in_rule
 from jaxcompat._tracing.direct import Writes
 from jaxcompat._tracing.listed import Listed
+from jaxcompat._tracing.trace import peek_type
 
 ArgNums = int | Sequence[int] | None
 
@@ -46,9 +48,20 @@ class Derivative:
         self._fun, self._has_aux, self._has_wrt = fun, has_aux, wrt is not None
         self._argnums = 0 if argnums is None and wrt is None else argnums
         self._numbers = as_tuple(self._argnums, int, "argnums")
+        self._remake = functools.partial(Derivative, name, fun, argnums, has_aux, wrt)
+        self._has_models = any(map(_is_whole_model, tree_leaves(wrt)))
+        wrt = map_leaves(_parameters, wrt) if self._has_models else wrt
         self.states, self.structure = flatten_states(wrt, "wrt", State)
         self.cells: list[Cell] = list(dict.fromkeys(state._cell for state in self.states))
         self.listed = Listed("wrt", self.cells, fun)
+
+    def now(self) -> Derivative:
+        """A model in `wrt` stands for the States that it has at each call."""
+        if not self._has_models:
+            return self
+        if not (current := self._remake()).states:
+            raise InvalidTypeError("wrt has no State that holds floats, so there is no gradient.")
+        return current
 
     def point(self, args: Sequence[Any], allow_int: bool) -> Point:
         values = [_differentiable(cell, allow_int) for cell in self.cells]
@@ -145,6 +158,20 @@ class _Run:
         return arrange(aux, self._aux_order)
 
 
+def _is_whole_model(leaf: object) -> bool:
+    return not isinstance(leaf, StateBase) and may_be_a_model(leaf)
+
+
+def _parameters(leaf: object) -> object:
+    """A model's States that can have a gradient, which leaves out keys and counters."""
+
+    def is_inexact(state: State[Any]) -> bool:
+        avals = type_of(state._cell, peek_type(state._cell))[1]
+        return bool(avals) and all(jnp.issubdtype(aval.dtype, jnp.inexact) for aval in avals)
+
+    return states(leaf, is_inexact) if _is_whole_model(leaf) else leaf
+
+
 def is_model(arg: object) -> bool:
     return any(map(holds_state, tree_leaves(arg)))
 
@@ -159,7 +186,7 @@ def _positions(numbers: Sequence[int], args: Sequence[Any]) -> list[int]:
         if is_model(args[number]):
             raise InvalidTypeError(
                 f"Argument {number} holds States, which go by reference and have no gradient as "
-                "arguments. Pass them as wrt=, for instance wrt=jaxcompat.states(model)."
+                "arguments. Pass them as wrt=, for instance wrt=model."
             )
     return [number % len(args) for number in numbers]
 

@@ -57,6 +57,14 @@ def jit_error_if(
 
     Raises:
         CheckError: When the condition holds.
+
+    Examples:
+        >>> @jc.jit
+        ... def root(x):
+        ...     jc.jit_error_if(x < 0, "x is {}", x)
+        ...     return jnp.sqrt(x)
+        >>> float(root(4.0))
+        2.0
     """
     if not isinstance(message_or_callback, str) and not callable(message_or_callback):
         raise InvalidTypeError(

@@ -23,6 +23,11 @@ def eval_shape(fun: Callable[..., R], /, *args: object, **kwargs: object) -> R:
 
     Returns:
         The output, with a `jax.ShapeDtypeStruct` in the place of each array, in States too.
+
+    Examples:
+        >>> w = jc.State(jnp.ones((3, 5)))
+        >>> jc.eval_shape(lambda x: x @ w.value, jnp.ones(3)).shape
+        (5,)
     """
     check_function(fun, "eval_shape")
     program = PROGRAMS.program(fun, Arguments(args, kwargs), "eval_shape")

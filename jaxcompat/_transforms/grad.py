@@ -40,7 +40,8 @@ def value_and_grad(
         has_aux: Whether `fun` returns a pair `(value, aux)`.
         holomorphic: Whether `fun` is a holomorphic function of complex values.
         allow_int: Whether integers may be differentiated by. Their gradient has dtype `float0`.
-        wrt: A State or a pytree of them.
+        wrt: A State, a pytree of them, or a model. A model stands for those of its States that
+            hold floats, as a dict by path.
         **options: Any other option of the installed JAX's, such as `with_logs`.
 
     Returns:
@@ -49,14 +50,21 @@ def value_and_grad(
 
     Raises:
         TypeError: If a State in `wrt` holds integers, or an argument in `argnums` holds States.
+
+    Examples:
+        >>> w = jc.State(3.0)
+        >>> value, gradient = jc.value_and_grad(lambda x: w.value * x, wrt=w)(2.0)
+        >>> float(value), float(gradient)
+        (6.0, 2.0)
     """
-    derivative = Derivative("grad", fun, argnums, has_aux, wrt)
+    made = Derivative("grad", fun, argnums, has_aux, wrt)
     check_options("value_and_grad", jax.value_and_grad, options)
     theirs: Any = functools.partial(jax.value_and_grad, **options)  # type: ignore[arg-type]
 
     @functools.wraps(fun, updated=())
     @entry_point
     def differentiated(*args: P.args, **kwargs: P.kwargs) -> tuple[Any, Any]:
+        derivative = made.now()
         point = derivative.point(args, allow_int)
         with derivative.call(args, kwargs) as run, no_false_leaks_backward() as marked:
 

@@ -20,11 +20,12 @@ def _jacobian(
     name: str, fun: Callable[P, object], argnums: ArgNums, has_aux: bool, wrt: object, *flags: bool
 ) -> Callable[P, Any]:
     """`flags` are `holomorphic`, and for `jacrev` then `allow_int`."""
-    derivative = Derivative(name, fun, argnums, has_aux, wrt)
+    made = Derivative(name, fun, argnums, has_aux, wrt)
 
     @functools.wraps(fun, updated=())
     @entry_point
     def jacobian(*args: P.args, **kwargs: P.kwargs) -> Any:
+        derivative = made.now()
         point = derivative.point(args, allow_int=any(flags[1:]))
         with derivative.call(args, kwargs) as run:
             pure = run.pure if name == "jacfwd" else run.pure_then_backward
@@ -60,6 +61,11 @@ def jacfwd(
 
     Raises:
         TypeError: If a State in `wrt` holds integers, or an argument in `argnums` holds States.
+
+    Examples:
+        >>> w = jc.State(2.0)
+        >>> jc.jacfwd(lambda x: w.value * x, wrt=w)(jnp.arange(3.0)).tolist()
+        [0.0, 1.0, 2.0]
     """
     return _jacobian("jacfwd", fun, argnums, has_aux, wrt, holomorphic)
 
@@ -77,6 +83,11 @@ def jacrev(
     """Like `jax.jacrev`: `jacfwd` in reverse mode, which suits fewer outputs than inputs.
 
     `allow_int` is as in `value_and_grad`.
+
+    Examples:
+        >>> w = jc.State(2.0)
+        >>> jc.jacrev(lambda x: w.value * x, wrt=w)(jnp.arange(3.0)).tolist()
+        [0.0, 1.0, 2.0]
     """
     return _jacobian("jacrev", fun, argnums, has_aux, wrt, holomorphic, allow_int)
 
@@ -95,5 +106,10 @@ def hessian(
     Returns:
         A function that gives the Jacobian of the Jacobian. For a scalar output and a dict `wrt`,
         `result["a"]["b"]` is the block for that pair of States.
+
+    Examples:
+        >>> w = jc.State(2.0)
+        >>> float(jc.hessian(lambda: w.value**3, wrt=w)())
+        12.0
     """
     return _jacobian("hessian", fun, argnums, has_aux, wrt, holomorphic)

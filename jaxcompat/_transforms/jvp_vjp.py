@@ -52,6 +52,12 @@ def jvp(
     Raises:
         TypeError: If a tangent does not have the structure and shapes of its State.
         ValueError: If only one of `wrt` and `state_tangents` is given, or their outlines differ.
+
+    Examples:
+        >>> w = jc.State(3.0)
+        >>> out, slope = jc.jvp(lambda x: w.value * x, (2.0,), (0.0,), wrt=w, state_tangents=1.0)
+        >>> float(out), float(slope)
+        (6.0, 2.0)
     """
     if not all(isinstance(x, (tuple, list)) for x in (primals, tangents)):
         raise InvalidTypeError("The primals and tangents of jvp must be tuples or lists.")
@@ -112,6 +118,13 @@ def vjp(
         `(out, pullback)`, or with `has_aux` `(out, pullback, aux)`. The pullback is a pytree, as
         JAX's is. It gives a tuple with a cotangent for each primal, and None for a model. With
         `wrt` it gives `(state_cotangents, arg_cotangents)`.
+
+    Examples:
+        >>> w = jc.State(3.0)
+        >>> out, back = jc.vjp(lambda x: w.value * x, 2.0, wrt=w)
+        >>> of_w, (of_x,) = back(jnp.ones_like(out))
+        >>> float(of_w), float(of_x)
+        (2.0, 3.0)
     """
     derivative, point = _by_arrays("vjp", fun, primals, has_aux, wrt)
     with derivative.call(primals, {}) as run:

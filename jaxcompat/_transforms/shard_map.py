@@ -23,9 +23,10 @@ from jaxcompat._errors import BatchAxisError, InvalidTypeError, InvalidValueErro
 from jaxcompat._graph.held import states_in_reach
 from jaxcompat._state import access
 from jaxcompat._state.arrays import as_arrays, type_of
-from jaxcompat._state.cell import Cell, Label
+from jaxcompat._state.cell import Cell
 from jaxcompat._state.collect import cells_of
 from jaxcompat._state.frames import thread
+from jaxcompat._state.labels import Label
 from jaxcompat._state.order import flatten
 from jaxcompat._tracing.arguments import check_function
 from jaxcompat._tracing.direct import Writes
@@ -93,6 +94,16 @@ def shard_map(
     Raises:
         BatchAxisError: If a State does not fit its spec, or is written with a value that varies
             along an axis that its spec does not name.
+
+    Examples:
+        >>> mesh = sharding.make_mesh((jax.device_count(),), ("i",))
+        >>> total = jc.State(0.0)
+        >>> @jc.shard_map(mesh=mesh, in_specs=sharding.P("i"), out_specs=None)
+        ... def add(x):
+        ...     total.value += jax.lax.psum(x.sum(), "i")
+        >>> add(jnp.ones(8))
+        >>> float(total.value)
+        8.0
     """
     options: dict[str, Any] = {"axis_names": axis_names, "check_vma": check_vma}
     if f is None:

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 CALLS = ROOT / "tests" / "legacy" / "old_results.py"
 # Tests that come with the old libraries. flax's are in its sdist.
 SAMPLE = [
-    *("--pyargs", "haiku._src.jaxpr_info_test", "haiku._src.transform_test"),
-    *("optax.tree_utils._random_test", "distrax._src.utils.transformations_test"),
+    *("--pyargs", "haiku._src.jaxpr_info_test", "haiku._src.base_test"),
+    *("optax.tree_utils._tree_math_test", "distrax._src.utils.transformations_test"),
     "flax-0.8.2/tests/linen/partitioning_test.py",
     "flax-0.8.2/tests/linen/linen_meta_test.py",
 ]

@@ -46,8 +46,9 @@ PORTS = [
 def _fetch(env: Environment, port: Port, tree: Path) -> None:
     if port.name == "equinox":
         source = (env.session.posargs or ["https://github.com/patrick-kidger/equinox"])[0]
-        clone = "git", "-c", "advice.detachedHead=false", "clone", "-q", f"-bv{port.version}"
-        env.session.run(*clone, source, tree, external=True)
+        env.session.run("git", "clone", "-q", "--no-checkout", source, tree, external=True)
+        parts = "equinox", "tests", "pyproject.toml", "README.md", "LICENSE"
+        env.session.run("git", "-C", tree, "checkout", f"v{port.version}", *parts, external=True)
         return
     download = "-m", "pip", "download", "--no-deps", "--no-binary", port.name
     env.python(tree.parent, *download, f"{port.name}=={port.version}")
@@ -96,10 +97,11 @@ def _row(env: Environment, port: Port, folder: Path) -> list[str]:
     if not rows[NEWEST.jax]["passed"]:
         env.session.error(f"Ported, {port.name} passes nothing on JAX {NEWEST.jax}.")
     newest, clean = rows[NEWEST.jax], sum(row["status"] == "passed" for row in rows.values())
+    tried = newest["passed"] + len(newest["failed"])
     return [
         f"{port.name} {port.version}",
         *(" → ".join(str(len(places)) for places in kind) for kind in zip(*counts, strict=True)),
-        f"{before[NEWEST.jax]['passed']} → {newest['passed']} of {newest['passed'] + len(newest['failed'])}",
+        f"{before[NEWEST.jax]['passed']} → {newest['passed']} of {tried}",
         f"{clean} of {len(rows)}",
     ]
 

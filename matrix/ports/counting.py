@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -20,11 +21,13 @@ class Count(NamedTuple):
     private: list[str]
 
 
-def count(package: Path, specifier: str = "") -> Count:
+def count(package: Path) -> Count:
     """Tests that lie inside the package are no library code, and are passed over."""
-    project = Project([package], specifier, exclude=["*_test.py", "test_*.py", "conftest.py"])
+    project = Project([package], specifier="")
     found = Count([], [])
     for source, uses, releases in project.scan():
+        if re.fullmatch(r".*_test|test_.*|conftest", source.path.stem):
+            continue
         file = source.path.relative_to(package.parent).as_posix()
         review = gates.review(source.path, uses, releases, project.neighbours)
         gate_lines = {

@@ -3,12 +3,13 @@
     === pkg/module.py       the file that the next edits are for
     @@ 10-14                the lines below take the place of these; with none, they are deleted
     @@ name                 the same, for a function or class at the top level
-    @@ with some text       the same, for the first statement at the top level that has this text
+    @@ with some text       the same, for the first top-level statement that has it
     @@ after 20             the lines below are inserted
     @@ 10-14 old => new     within these lines, one name takes the place of another
     @@ * old => new         the same, on each line that has it
 
-Numbers count the lines as they were before any of these edits. Text before the first file is a comment.
+Numbers count the lines as they were before these edits.
+Text before the first file is a comment.
 """
 
 from __future__ import annotations

@@ -35,6 +35,10 @@ def is_concrete(x: object) -> bool:
     Returns:
         False for a tracer whose value is unknown, as under `jit` or `vmap`, and for None. True for
         all else, which includes the tracers of a `grad` that runs eagerly.
+
+    Examples:
+        >>> core.is_concrete(1.0), bool(jax.jit(core.is_concrete)(1.0))
+        (True, False)
     """
     try:
         return concrete_or_error(None, x) is not None
@@ -78,6 +82,10 @@ def valid_jaxtype(x: object) -> bool:
 
     Returns:
         Whether JAX has a numeric, boolean or key type for `x` as it is.
+
+    Examples:
+        >>> core.valid_jaxtype(1.0), core.valid_jaxtype("one")
+        (True, False)
     """
     if hasattr(x, "__jax_array__") and not isinstance(x, jax.Array):
         return False
@@ -98,6 +106,15 @@ def ensure_compile_time_eval() -> Iterator[None]:
 
     Returns:
         A context manager, under which operations on concrete values give concrete values.
+
+    Examples:
+        >>> @jax.jit
+        ... def ones():
+        ...     with core.ensure_compile_time_eval():
+        ...         length = int(jnp.arange(3).sum())
+        ...     return jnp.ones(length)
+        >>> ones().shape
+        (3,)
     """
     with contextlib.ExitStack() as stack:
         stack.enter_context(jax.ensure_compile_time_eval())

@@ -54,6 +54,11 @@ def interpret(
         TypeError: When the result is called, if `handler` gives no list, or declines an operation
             that only it can do.
         ValueError: Likewise, if it gives the wrong number of values.
+
+    Examples:
+        >>> spell = lambda eqn, *values: [f"{ir.kind(eqn)}({', '.join(values)})"]
+        >>> core.interpret(jax.lax.sin, spell, typeof=lambda _: core.typeof(1.0))("a")
+        'sin(a)'
     """
     if not (callable(fun) and callable(handler)):
         raise InvalidTypeError(

@@ -76,6 +76,11 @@ def bind(eqn: JaxprEqn, *args: object) -> list[Any]:
 
     Raises:
         ValueError: If the number of operands is wrong.
+
+    Examples:
+        >>> (eqn,) = jax.make_jaxpr(jax.lax.neg)(1.0).eqns
+        >>> float(ir.bind(eqn, 5.0)[0])
+        -5.0
     """
     subfuns, params = bind_params(eqn)
     check_operands(eqn, args)

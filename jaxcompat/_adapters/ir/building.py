@@ -40,6 +40,10 @@ def new_var(aval: AbstractValue) -> Var:
 
     Raises:
         TypeError: If `aval` is not an abstract value.
+
+    Examples:
+        >>> ir.new_var(core.typeof(jnp.ones(3))).aval.shape
+        (3,)
     """
     if not is_aval(aval):
         raise InvalidTypeError(
@@ -171,6 +175,12 @@ def new_jaxpr(
     Raises:
         TypeError: If `consts` is not a mapping, or comes with `constvars`.
         ValueError: If a variable is undefined, or defined twice.
+
+    Examples:
+        >>> x = ir.new_var(core.typeof(1.0))
+        >>> eqns, outvars = ir.new_eqns(lambda x: [jax.lax.neg(x)], [x])
+        >>> float(core.jaxpr_as_fun(ir.new_jaxpr([x], outvars, eqns))(2.0)[0])
+        -2.0
     """
     if consts is not None and (constvars is not None or not isinstance(consts, Mapping)):
         raise InvalidTypeError(
@@ -197,6 +207,12 @@ def replace_eqns(
 
     Raises:
         ValueError: If a variable is undefined, or defined twice.
+
+    Examples:
+        >>> closed = jax.make_jaxpr(jax.lax.neg)(1.0)
+        >>> identity = ir.replace_eqns(closed, [], closed.jaxpr.invars)
+        >>> float(core.jaxpr_as_fun(identity)(2.0)[0])
+        2.0
     """
     jaxpr = closed(jaxpr)
     old = jaxpr.jaxpr
@@ -229,6 +245,12 @@ def dce_jaxpr(
 
     Raises:
         ValueError: If the number of flags is wrong.
+
+    Examples:
+        >>> closed = jax.make_jaxpr(lambda x, y: (-x, -y))(1.0, 2.0)
+        >>> pruned, kept = ir.dce_jaxpr(closed, [True, False])
+        >>> len(pruned.eqns), list(kept)
+        (1, [True, False])
     """
     jaxpr = closed(jaxpr)
     old, consts = jaxpr.jaxpr, _consts(jaxpr)

@@ -44,6 +44,11 @@ def new_eqns(
     Raises:
         TypeError: If the results do not have the types of `outvars`.
         ValueError: If `fun` closes over an array.
+
+    Examples:
+        >>> eqns, outvars = ir.new_eqns(lambda x: [jax.lax.neg(x)], [ir.new_var(core.typeof(1.0))])
+        >>> [ir.kind(eqn) for eqn in eqns]
+        ['neg']
     """
     if not all(isinstance(x, Var) or isinstance(x, Literal) for x in invars):  # noqa: SIM101
         raise InvalidTypeError("new_eqns takes variables and literals. Close `fun` over a scalar.")

@@ -83,6 +83,10 @@ def primitive(name: str) -> Primitive:
 
     Raises:
         ValueError: If `name` is the name of a variable, such as `"sin_p"`.
+
+    Examples:
+        >>> ir.primitive("sin") is jax.lax.sin_p
+        True
     """
     if not isinstance(name, str) or name.endswith("_p"):
         raise InvalidValueError(f"primitive takes a name such as 'sin', but got {name!r}.")

@@ -82,6 +82,10 @@ def kind(eqn: JaxprEqn) -> str:
 
     Raises:
         TypeError: If `eqn` is not an equation.
+
+    Examples:
+        >>> ir.kind(jax.make_jaxpr(jax.jit(jax.lax.neg))(1.0).eqns[0])
+        'jit'
     """
     check_eqn(eqn)
     name = eqn.primitive.name
@@ -126,6 +130,11 @@ def subjaxprs(eqn: JaxprEqn) -> tuple[ClosedJaxpr, ...]:
 
     Raises:
         TypeError: If `eqn` is not an equation.
+
+    Examples:
+        >>> (body,) = ir.subjaxprs(jax.make_jaxpr(jax.jit(jax.lax.neg))(1.0).eqns[0])
+        >>> ir.kind(body.eqns[0])
+        'neg'
     """
     values = (x for key in jaxpr_params(eqn) for x in members(eqn.params[key]))
     return tuple(closed(x) for x in values if is_jaxpr(x))
@@ -142,6 +151,10 @@ def walk(jaxpr: Jaxpr | ClosedJaxpr) -> Iterator[JaxprEqn]:
 
     Raises:
         TypeError: If `jaxpr` is not a jaxpr.
+
+    Examples:
+        >>> [ir.kind(eqn) for eqn in ir.walk(jax.make_jaxpr(jax.jit(jax.lax.neg))(1.0))]
+        ['jit', 'neg']
     """
     return nested_equations(closed(jaxpr))
 
@@ -174,6 +187,11 @@ def literal_value(x: object) -> np.ndarray[Any, np.dtype[Any]]:
 
     Raises:
         TypeError: If `x` has no value, as a variable has not.
+
+    Examples:
+        >>> (eqn,) = jax.make_jaxpr(lambda x: jax.lax.mul(x, 2.0))(1.0).eqns
+        >>> float(ir.literal_value(eqn.invars[1]))
+        2.0
     """
     if isinstance(x, Literal):
         aval: Any = x.aval

@@ -116,6 +116,11 @@ def scan_layout(eqn: JaxprEqn | Mapping[str, Any]) -> ScanLayout:
 
     Raises:
         ValueError: If `eqn` is of another kind.
+
+    Examples:
+        >>> total = lambda xs: jax.lax.scan(lambda c, x: (c + x, None), jnp.float32(0), xs)[0]
+        >>> ir.scan_layout(jax.make_jaxpr(total)(jnp.ones(3)).eqns[-1]).num_carry
+        1
     """
     params = params_of(eqn, "scan", "length")
     if "ft_in" in params:  # from 0.11.0
@@ -137,6 +142,10 @@ def is_inlined(eqn: JaxprEqn | Mapping[str, Any]) -> bool:
 
     Raises:
         ValueError: If `eqn` is of another kind.
+
+    Examples:
+        >>> ir.is_inlined(jax.make_jaxpr(jax.jit(jax.lax.neg))(1.0).eqns[0])
+        False
     """
     inline = params_of(eqn, "jit", "inline")["inline"]
     if not isinstance(inline, enum.Enum):
@@ -178,6 +187,11 @@ def view(
 
     Raises:
         ValueError: If `args` has the wrong length, or the view is not the expected one.
+
+    Examples:
+        >>> (eqn,) = jax.make_jaxpr(jax.jit(jax.lax.neg))(1.0).eqns
+        >>> len(ir.view(eqn, expect=ir.Call).operands)
+        1
     """
     found = _view(kind(eqn), eqn, list(eqn.invars if args is None else args))
     if expect is not None and not isinstance(found, expect):

@@ -56,6 +56,10 @@ def optimization_barrier(operand: T, /) -> T:
 
     Returns:
         The same values. The compiler computes them all before any use, and moves nothing across.
+
+    Examples:
+        >>> float(jax.grad(lambda x: 2 * rules.optimization_barrier(x))(1.0))
+        2.0
     """
     if _BARRIER_IS_COMPLETE:
         return _jax_barrier(operand)  # type: ignore[no-any-return]

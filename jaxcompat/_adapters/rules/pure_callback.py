@@ -69,6 +69,11 @@ def pure_callback(
     Raises:
         TypeError: If `vectorized` is passed.
         ValueError: If `vmap_method` is not one of JAX's.
+
+    Examples:
+        >>> x = jnp.array([3.0, 1.0, 2.0])
+        >>> jax.jit(lambda x: jc.pure_callback(np.sort, x, x))(x).tolist()
+        [1.0, 2.0, 3.0]
     """
     if "vectorized" in kwargs:  # from 0.10.0 JAX would hand it to the callback
         raise InvalidTypeError(

@@ -65,6 +65,13 @@ def def_batching(
 
     Raises:
         TypeError: If the arguments are not a primitive and a function.
+
+    Examples:
+        >>> double_p = core.Primitive("double")
+        >>> _ = double_p.def_impl(lambda x: 2 * x)
+        >>> rules.def_batching(double_p, lambda args, dims: (double_p.bind(*args), dims[0]))
+        >>> jax.vmap(double_p.bind)(jnp.arange(2)).tolist()
+        [0, 2]
     """
     check_primitive(primitive, "def_batching")
     if not callable(rule):
@@ -117,6 +124,10 @@ def zero_tangent(x: object) -> Zero:
 
     Returns:
         A `Zero`. That of an integer has dtype `float0`.
+
+    Examples:
+        >>> rules.zero_tangent(jnp.ones(3)).aval.shape
+        (3,)
     """
     if _TANGENT_TYPE is None:
         raise unsupported("rules.zero_tangent")

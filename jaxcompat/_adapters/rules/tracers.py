@@ -51,6 +51,10 @@ def batch_dim(x: object, *, like: object = None) -> int | None:
 
     Raises:
         TypeError: If `like` is not a tracer.
+
+    Examples:
+        >>> jax.vmap(lambda x: x + rules.batch_dim(x), in_axes=1)(jnp.zeros((1, 2))).tolist()
+        [[1.0], [1.0]]
     """
     dims = (t.batch_dim for t in _layers_like(x, like) if isinstance(t, BatchTracer))
     return next((dim for dim in dims if dim is not None), None)
@@ -72,6 +76,10 @@ def is_perturbed(x: object, *, like: object = None) -> bool:
 
     Raises:
         TypeError: If `like` is not a tracer.
+
+    Examples:
+        >>> float(jax.grad(lambda x: 2 * x if rules.is_perturbed(x) else x)(1.0))
+        2.0
     """
     if like is not None and not isinstance(like, Tracer) and _has_no_tangent(like):
         # JAX hands an integer on as it is, so the transform that is meant is the innermost.

@@ -138,6 +138,10 @@ def make_mesh(
     Raises:
         ValueError: If the lengths disagree, or there are too few devices.
         UnsupportedFeatureError: If an axis is not Auto, before JAX 0.5.3.
+
+    Examples:
+        >>> sharding.make_mesh((1,), ("data",), devices=jax.devices()[:1]).axis_names
+        ('data',)
     """
     names = (axis_names,) if isinstance(axis_names, str) else tuple(axis_names)
     types = _axis_types(axis_sizes, names, axis_types)
@@ -215,6 +219,11 @@ def make_single_device_sharding(device: Device, *, memory_kind: str | None = Non
 
     Returns:
         The sharding.
+
+    Examples:
+        >>> device = jax.devices()[0]
+        >>> sharding.make_single_device_sharding(device).device_set == {device}
+        True
     """
     sharding: Sharding = (_make_single or _SingleDevice)(device, memory_kind=memory_kind)
     return sharding
@@ -228,6 +237,10 @@ def is_single_device_sharding(sharding: object) -> bool:
 
     Returns:
         Whether it is of the kind that `make_single_device_sharding` gives.
+
+    Examples:
+        >>> sharding.is_single_device_sharding(jnp.ones(2).sharding)
+        True
     """
     return bool(_is_single(sharding)) if _is_single else isinstance(sharding, _SingleDevice)
 

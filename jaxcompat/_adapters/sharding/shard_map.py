@@ -239,6 +239,11 @@ def axis_is_bound(name: Hashable) -> bool:
 
     Returns:
         Whether a running `vmap`, `pmap`, `shard_map` or `extend_axis_env` has bound it.
+
+    Examples:
+        >>> with core.extend_axis_env("i", 2):
+        ...     core.axis_is_bound("i"), core.axis_is_bound("j")
+        (True, False)
     """
     try:
         axis_size(name)

@@ -106,5 +106,10 @@ def get_opaque_trace_state() -> object:
     Returns:
         A token that keeps no trace alive. Two tokens are equal only if they were taken in the same
         run of the same transformation, or both outside any.
+
+    Examples:
+        >>> outside = core.get_opaque_trace_state()
+        >>> bool(jax.jit(lambda: core.get_opaque_trace_state() == outside)())
+        False
     """
     return _OpaqueTraceState()

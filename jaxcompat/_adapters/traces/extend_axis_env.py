@@ -20,6 +20,11 @@ def extend_axis_env(name: Hashable, size: int) -> AbstractContextManager[None]:
 
     Returns:
         A context manager under which the axis exists.
+
+    Examples:
+        >>> with core.extend_axis_env("i", 4):
+        ...     sharding.axis_size("i")
+        4
     """
     context: AbstractContextManager[None] = _extend([(name, size)])
     return context

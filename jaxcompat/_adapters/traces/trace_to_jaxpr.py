@@ -118,6 +118,11 @@ def trace_to_jaxpr(
     Raises:
         TypeError: If one of `in_avals` is not a type, or `fun` returns no flat list.
         UnsupportedFeatureError: If `abstracted_axes` is given on a JAX after 0.8.0.
+
+    Examples:
+        >>> closed = core.trace_to_jaxpr(lambda x: [2 * x], [core.typeof(1.0)])
+        >>> float(core.jaxpr_as_fun(closed)(3.0)[0])
+        6.0
     """
     in_avals = [as_aval(aval, "trace_to_jaxpr") for aval in in_avals]
     if debug_info is None:

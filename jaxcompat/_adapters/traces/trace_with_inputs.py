@@ -116,6 +116,12 @@ def trace_with_inputs(
     Raises:
         TypeError: If a value is given in place of a type, or `fun` returns no flat list.
         TraceContextError: If `new_input` is called after `fun` has returned.
+
+    Examples:
+        >>> scalar = core.typeof(1.0)
+        >>> closed = core.trace_with_inputs(lambda new_input, x: [x * new_input(scalar)], [scalar])
+        >>> len(closed.in_avals)
+        2
     """
     if debug_info is None:
         debug_info = describe("trace_with_inputs", functools.partial(fun, None), in_avals, {})

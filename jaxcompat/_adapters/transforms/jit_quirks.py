@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import jax
@@ -57,6 +57,18 @@ def check_jit_options(names: Iterable[str]) -> None:
 def check_can_trace() -> None:
     if not hasattr(jax.stages, "Traced"):
         raise unsupported("A jitted function's .trace", needs("jit's .trace"))
+
+
+def refuse_export(options: Mapping[str, object]) -> None:
+    """`jax.export` passes one of these when it lowers, and would record our own signature."""
+    parameters = options.get("_private_parameters")
+    if "_experimental_lowering_parameters" in options or getattr(parameters, "for_export", False):
+        raise InvalidTypeError(
+            "jax.export cannot take a function f of jaxcompat.jit, whose States are hidden inputs "
+            "and outputs. Export jax.jit(lambda *args: f(*args)), which builds in the States that "
+            "f reads, or jax.jit(jaxcompat.pure(f, states)), which takes their values and gives "
+            "the new ones."
+        )
 
 
 def check_options(transform: str, theirs: Callable[..., Any], names: Iterable[str]) -> None:

@@ -58,6 +58,12 @@ def register_dataclass(
     Raises:
         TypeError: If only one list is given, or neither for a class that is no dataclass.
         ValueError: If the lists do not name each of a dataclass's `__init__` fields once.
+
+    Examples:
+        >>> import dataclasses
+        >>> Point = util.register_dataclass(dataclasses.make_dataclass("Point", ["x", "y"]))
+        >>> jax.tree.leaves(Point(1, 2))
+        [1, 2]
     """
     is_dataclass = dataclasses.is_dataclass(cls)
     fields = [field for field in dataclasses.fields(cls) if field.init] if is_dataclass else []
@@ -104,6 +110,10 @@ def flatten_axes(name: str, treedef: tree_util.PyTreeDef, axis_tree: Any) -> lis
 
     Raises:
         ValueError: If `axis_tree` is not a prefix of the tree.
+
+    Examples:
+        >>> util.flatten_axes("in_axes", jax.tree.structure(([1, 2], 3)), (0, None))
+        [0, 0, None]
     """
     prefix: Any
     axes, prefix = tree_util.tree_flatten(axis_tree, lambda axis: axis is None)

@@ -32,6 +32,10 @@ def safe_zip(*iterables: Iterable[Any]) -> list[Any]:
 
     Raises:
         ValueError: If the lengths differ.
+
+    Examples:
+        >>> util.safe_zip([1, 2], "ab")
+        [(1, 'a'), (2, 'b')]
     """
     if not iterables:
         raise InvalidTypeError("Expected at least one iterable, but got none.")
@@ -53,6 +57,10 @@ def safe_map(f: Callable[..., T], /, *iterables: Iterable[Any]) -> list[T]:
 
     Raises:
         ValueError: If the lengths differ.
+
+    Examples:
+        >>> util.safe_map(max, [1, 4], [3, 2])
+        [3, 4]
     """
     return list(itertools.starmap(f, safe_zip(*iterables)))
 
@@ -65,6 +73,10 @@ def unzip2(xys: Iterable[tuple[T, U]]) -> tuple[tuple[T, ...], tuple[U, ...]]:
 
     Returns:
         Their first members, and their second members.
+
+    Examples:
+        >>> util.unzip2([(1, "a"), (2, "b")])
+        ((1, 2), ('a', 'b'))
     """
     pairs = [(x, y) for x, y in xys]
     return tuple(x for x, _ in pairs), tuple(y for _, y in pairs)
@@ -79,6 +91,10 @@ def split_list(args: Iterable[T], ns: Iterable[int]) -> list[list[T]]:
 
     Returns:
         Lists of those lengths, and then a list of what is left.
+
+    Examples:
+        >>> util.split_list([1, 2, 3, 4], [1, 2])
+        [[1], [2, 3], [4]]
     """
     parts = [list(args)]
     for n in ns:

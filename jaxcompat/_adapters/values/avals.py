@@ -60,3 +60,8 @@ def weakly_typed(x: jax.Array) -> jax.Array:
 def is_reference(aval: object) -> bool:
     """Whether this is the type of a mutable array, a `jax.Ref`."""
     return type(aval) is not ShapedArray and hasattr(aval, "inner_aval")
+
+
+def is_symbolic_size(x: object) -> bool:
+    """Whether this is a dimension that `jax.export` leaves open."""
+    return hasattr(type(x), "dimension_as_value")

@@ -120,6 +120,9 @@ def check_jaxpr(jaxpr: Jaxpr | ClosedJaxpr) -> None:
 
     Raises:
         JaxprTypeError: If a variable is undefined, or an equation's types or effects are wrong.
+
+    Examples:
+        >>> core.check_jaxpr(jax.make_jaxpr(jnp.sin)(1.0))
     """
     _check_jaxpr(getattr(jaxpr, "jaxpr", jaxpr))
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jaxcompat._adapters.traces.running_traces import is_tracing
+from jaxcompat._adapters.transforms.jit_quirks import refuse_export
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state import access
 from jaxcompat._state.arrays import type_of
@@ -57,6 +58,7 @@ class Staged(_Stage):
 
     def lower(self, **options: object) -> Lowered:
         """Lower it, with the options of JAX's `Traced.lower`."""
+        refuse_export(options)
         return Lowered(self._plan, self._stage.lower(**options))
 
 

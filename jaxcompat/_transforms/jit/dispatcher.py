@@ -10,7 +10,11 @@ import jax
 
 from jaxcompat._adapters.traces.running_traces import is_tracing, staging_trace
 from jaxcompat._adapters.traces.trace_caches import jit_is_disabled
-from jaxcompat._adapters.transforms.jit_quirks import check_can_trace, forget_failed_call
+from jaxcompat._adapters.transforms.jit_quirks import (
+    check_can_trace,
+    forget_failed_call,
+    refuse_export,
+)
 from jaxcompat._adapters.transforms.nested_jit import can_stage_jit, stage_jit
 from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._state.arrays import as_arrays
@@ -109,6 +113,7 @@ class Dispatcher:
 
     @entry_point
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
+        refuse_export(kwargs)
         plan = self._plan(args, kwargs, is_tracing())
         return Lowered(plan, plan.stage("lower"))
 

@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 from jaxcompat._adapters.traces.trace_caches import jit_is_disabled
 from jaxcompat._adapters.transforms.effectful_scan import scan_for
 from jaxcompat._adapters.util.own_frames import entry_point
-from jaxcompat._adapters.values.avals import aval_or_none
+from jaxcompat._adapters.values.avals import aval_or_none, is_symbolic_size
 from jaxcompat._adapters.values.types import Tracer, typeof
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
 from jaxcompat._state.arrays import as_arrays
@@ -88,6 +88,14 @@ def fori_loop(
 
     Raises:
         TypeError: If the carry or a written State changes its structure, shape or dtype.
+
+    Examples:
+        >>> calls = jc.State(0)
+        >>> def add(i, total):
+        ...     calls.value += 1
+        ...     return total + i
+        >>> int(jc.fori_loop(0, 4, add, 0)), int(calls.value)
+        (6, 4)
     """
     last: T = _fori_loop(lower, upper, body_fun, init_val, unroll, pbar)
     return last
@@ -103,6 +111,7 @@ def _fori_loop(
 ) -> Any:
     check_function(body_fun, "fori_loop")
     check_pbar(pbar)
+    lower, upper = (jnp.asarray(x) if is_symbolic_size(x) else x for x in (lower, upper))
     for bound in (lower, upper):
         aval = aval_or_none(bound)
         if aval is None or aval.shape or not jnp.issubdtype(aval.dtype, jnp.integer):

@@ -55,6 +55,10 @@ def map(f: Callable[[X], Y], xs: X, *, batch_size: int | None = None) -> Y:
 
     Returns:
         What `f` returns, stacked.
+
+    Examples:
+        >>> jc.map(jnp.square, jnp.arange(5), batch_size=2).tolist()
+        [0, 1, 4, 9, 16]
     """
     if batch_size is not None:
         batch_size = checked_count("batch_size", batch_size, 1)

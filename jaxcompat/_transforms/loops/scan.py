@@ -17,7 +17,7 @@ from jaxcompat._errors import InvalidTypeError
 from jaxcompat._state import access
 from jaxcompat._state.arrays import as_arrays
 from jaxcompat._state.cell import Cell
-from jaxcompat._state.collect import cells_of
+from jaxcompat._state.collect import cells_of, refuse_unstacked
 from jaxcompat._state.frames import Frame, thread
 from jaxcompat._state.order import arrange, map_leaves, order_of
 from jaxcompat._state.write_back import WriteBack
@@ -110,6 +110,7 @@ def _loop(
     check_function(f, transform)
     check_pbar(options.pbar)
     cells = cells_of(in_states, "in_states")
+    refuse_unstacked(in_states)
     rows, length = state_rows({c: peek_type(c) for c in cells}, xs, options.length, transform)
     x, length = rows_of(xs, None if tree_leaves(xs) else length, transform)
     if jit_is_disabled() and length and options.pbar is None:
@@ -242,6 +243,12 @@ def checkpointed_scan(
     The backward pass runs each step again once for each level of that logarithm but the first.
     `base` is the number of steps in a block, and of blocks in a larger one. The other arguments,
     the result and the errors are those of `scan`.
+
+    Examples:
+        >>> def power(x):
+        ...     return jc.checkpointed_scan(lambda y, _: (x * y, None), 1.0, length=4, base=2)[0]
+        >>> float(jc.grad(power)(1.0))
+        4.0
     """
     options = _Options(True, length, reverse, pbar, base=checked_count("base", base, 2))
     carry, ys = _loop("checkpointed_scan", f, init, xs, in_states, options)
@@ -261,6 +268,10 @@ def checkpointed_for_loop(
     """A `for_loop` with the `base`, and the memory use, of `checkpointed_scan`.
 
     The other arguments, the result and the errors are those of `for_loop`.
+
+    Examples:
+        >>> jc.checkpointed_for_loop(jnp.square, jnp.arange(4), base=2).tolist()
+        [0, 1, 4, 9]
     """
     options = _Options(False, length, reverse, pbar, base=checked_count("base", base, 2))
     ys: Y = _loop("checkpointed_for_loop", f, None, xs, in_states, options)[1]

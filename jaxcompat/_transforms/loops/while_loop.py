@@ -128,6 +128,14 @@ def while_loop(cond_fun: Callable[[T], ArrayLike], body_fun: Callable[[T], T], i
     Raises:
         TypeError: If the carry or a written State changes its structure, shape or dtype.
         TraceContextError: If the condition writes a State.
+
+    Examples:
+        >>> steps = jc.State(0)
+        >>> def halve(x):
+        ...     steps.value += 1
+        ...     return x / 2
+        >>> float(jc.while_loop(lambda x: x > 1, halve, 8.0)), int(steps.value)
+        (1.0, 3)
     """
     last: T = _loop("while_loop", cond_fun, body_fun, init_val, _while, None)
     return last
@@ -159,6 +167,12 @@ def bounded_while_loop(
     Raises:
         TypeError: If the carry or a written State changes its structure, shape or dtype.
         TraceContextError: If the condition writes a State.
+
+    Examples:
+        >>> def double(x):
+        ...     return jc.bounded_while_loop(lambda y: y < 5, lambda y: 2 * y, x, max_steps=8)
+        >>> float(double(1.0)), float(jc.grad(double)(1.0))
+        (8.0, 8.0)
     """
     options = checked_count("max_steps", max_steps, 0), checked_count("base", base, 2)
     last: T = _loop("bounded_while_loop", cond_fun, body_fun, init_val, _bounded_while, options)

@@ -18,7 +18,7 @@ from jaxcompat._graph.kinds import is_leaf
 from jaxcompat._graph.search import holds_state, walk
 from jaxcompat._state.arrays import leaf_avals
 from jaxcompat._state.cell import Cell
-from jaxcompat._state.collect import cells_of
+from jaxcompat._state.collect import cells_of, refuse_unstacked
 from jaxcompat._state.order import Structure, flatten
 from jaxcompat._tracing.arguments import refuse_lost_moves
 
@@ -31,6 +31,8 @@ def state_axes(spec: Any, option: str) -> dict[Cell, int | None]:
     axes: dict[Cell, int | None] = {}
     for axis, tree in spec.items() if by_axis else [(0, spec)]:
         axes = merged(axes, dict.fromkeys(cells_of(tree, option), axis))
+        if axis is not None and option == "in_states":
+            refuse_unstacked(tree)
     return axes
 
 

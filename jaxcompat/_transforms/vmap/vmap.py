@@ -14,8 +14,9 @@ from jaxcompat._adapters.transforms.jit_quirks import check_options
 from jaxcompat._adapters.transforms.lane_queries import are_batched, lane_index
 from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._errors import BatchAxisError, InvalidTypeError
+from jaxcompat._graph.search import find_states
 from jaxcompat._state import access
-from jaxcompat._state.cell import Cell
+from jaxcompat._state.cell import Cell, births
 from jaxcompat._state.collect import cells_of
 from jaxcompat._state.order import flatten
 from jaxcompat._tracing.arguments import check_function
@@ -106,7 +107,7 @@ def vmap(
         arrays = [leaves[i] for i in places]
         # The lanes are found through a mapped array, so there must be one.
         spare = None if arrays or tree_leaves(values) else jnp.zeros(axis_size, bool)
-        writes = Writes([listed], may_return_models=True)
+        writes, began = Writes([listed], may_return_models=True), next(births)
 
         def lanes(arrays: list[Any], values: list[Any], spare: Any) -> Any:
             lane = lane_index(tree_leaves((arrays, values, spare))[0])
@@ -152,9 +153,19 @@ def vmap(
                 for cell in writes.cells
             ]
         )
-        return writes.finished(out)
+        out = writes.finished(out)
+        if next(births) > began + 1:  # It may have built a model.
+            _note_shared(out, began, axes)
+        return out
 
     return cast(F, mapped)
+
+
+def _note_shared(out: object, began: int, mapped: Container[Cell]) -> None:
+    cells = [state._cell for _, state in find_states(out)]
+    shared = frozenset(cell.number for cell in cells if cell.number < began and cell not in mapped)
+    for cell in (cell for cell in cells if cell.number > began):
+        cell.shared = shared
 
 
 def _settable_keys(rngs: Any, mapped: Container[Cell]) -> set[Cell]:
