@@ -31,6 +31,8 @@ NEEDS = {
     "core.ensure_compile_time_eval": "get_abstract_mesh",
     "core.interpret": f"""{TYPEOF} {TRACES} Jaxpr ClosedJaxpr Literal Trace Tracer find_top_trace
         new_dynamic set_current_trace debug_info wrap_init""",
+    "core.has_ended": f"{TRACES} Tracer",
+    "sharding.Format": "Layout",
     "core.is_concrete": "concrete_or_error",
     "core.trace_with_inputs": f"{TRACES} Primitive Jaxpr ClosedJaxpr",
     "core.valid_jaxtype": TYPEOF,

@@ -14,6 +14,7 @@ from jaxcompat_history.spellings import SPELLINGS
 # Drop-ins that are our own code on some release. tests/adapters checks what they do.
 REWRITTEN = {
     "core.check_jaxpr",
+    "core.find_top_trace",
     "core.is_concrete",
     "core.take_current_trace",
     "core.typeof",
@@ -25,13 +26,15 @@ REWRITTEN = {
     "sharding.is_single_device_sharding",
     "sharding.make_single_device_sharding",
     "sharding.pcast",
+    "sharding.reshard",
     "util.flatten_with_path",
+    "util.is_tree_node",
     "util.leaves_with_path",
+    "util.tree_map",
     "util.map_with_path",
     "util.safe_map",
     "util.safe_zip",
     "util.split_list",
-    "util.tree_map",
     "util.unzip2",
     "util.wraps",
 }

@@ -151,8 +151,9 @@ def test_an_optax_state_lives_in_a_state(parts):
 def test_bad_input_changes_nothing():
     model = Counter()
     cases = [
-        (lambda: jc.grad(model.add, wrt=model), r"wrt must be.*jaxcompat\.states"),
+        (lambda: jc.grad(model.add, wrt=[1.0]), r"wrt must be.*jaxcompat\.states"),
         (lambda: jc.grad(model.add, wrt=jc.StaticState(1)), "wrt must be"),
+        (lambda: jc.grad(model.add, wrt=type("Empty", (), {})())(1.0), "no State that holds"),
         (lambda: jc.grad(Counter.add)(model, 1.0), "holds States.*wrt="),
         (lambda: jc.grad(model.add, 1)(1.0), "out of range"),
         (lambda: jc.grad(model.add, has_aux=True)(1.0), "must return a pair"),

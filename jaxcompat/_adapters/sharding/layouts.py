@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from jaxcompat._adapters.probe import find, native, needs, require
+from jaxcompat._adapters.probe import native, needs, optional, require, unavailable
+from jaxcompat._adapters.versions import jax_version
+from jaxcompat_history.features import FEATURES
 
 if TYPE_CHECKING:
     from jax.experimental.layout import Format as Format
     from jax.experimental.layout import Layout as Layout
-elif find("jax.experimental.layout.Format"):
-    Format = native("sharding.Format")
-    Layout = find("jax._src.layout.DeviceLocalLayout") or native("sharding.Layout")
+elif jax_version.release >= (0, 7):  # No probe can tell what a name means.
+    Format, Layout = native("sharding.Format"), native("sharding.Layout")
+elif FEATURES["layouts"].releases.holds(jax_version.release):
+    Format = optional("sharding.Format") or native("sharding.Layout")
+    Layout = require("sharding.Layout", "jax._src.layout.DeviceLocalLayout")
 else:
-    Format = require("sharding.Format", "jax.experimental.layout.Layout", releases=needs("layouts"))
-    Layout = native("sharding.Layout", "DeviceLocalLayout")
+    Format, Layout = (unavailable(f"sharding.{x}", needs("layouts")) for x in ("Format", "Layout"))
