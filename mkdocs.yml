@@ -30,6 +30,8 @@ validation:
   unrecognized_links: warn
 nav:
   - index.md
+  - tutorial.md
+  - How to: [upgrade-jax.md, test-every-release.md, reproduce-a-result.md, find-retraces.md]
   - Build a framework: [state.md, transforms.md, migrating.md, performance.md]
   - Maintain a library: [porting.md, adapters.md, spellings.md, differences.md, check.md, testing.md]
   - legacy.md

@@ -55,8 +55,10 @@ def features() -> str:
 
 
 def behaviours() -> str:
-    rows = [[x.since, _listed(x.names), x.what, x.cure] for x in CHANGES.values()]
-    return table([["From", "Where", "What changed", "What to do"], *rows])
+    from jaxcompat._legacy.meanings import RESTORED  # It imports JAX.
+
+    rows = [[x.since, x.what, x.cure, "yes" * (key in RESTORED)] for key, x in CHANGES.items()]
+    return table([["From", "What changed", "What to do", "Undone"], *rows])
 
 
 def main() -> None:

@@ -232,7 +232,8 @@ def main():
     report = {"": {feature: out for feature, out in today.items() if "Error: " in str(out)}}
     for path, obj in list(jc._adapters.probe.FOUND.items()):
         name = path.rpartition(".")[2]
-        if name == "ConcreteArray":  # only looked for: its absence means that it is not needed
+        # The absence of the first means that it is not needed, and JAX itself needs the second.
+        if name in ("ConcreteArray", "_registry"):
             continue
         with without(name, obj):
             jc = fresh_import()

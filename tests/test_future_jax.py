@@ -14,8 +14,9 @@ BUILDING = "Jaxpr ClosedJaxpr Var DropVar Literal DebugInfo make_jaxpr_effects"
 SHARD_LOCAL = f"Primitive ShapedArray {TYPEOF} register_check register_standard_rewrite"
 FOREIGN = f"""{SHARD_LOCAL} moveaxis register_lowering lower_fun primitive_batchers primitive_jvps
     prim_requires_devices_during_lowering"""
-MARKING = "shard_map pbroadcast pvary pcast _check_rep _check_vma"
 TRACES = "DynamicJaxprTrace thread_local_state trace_ctx eval_trace EvalTrace"
+MAPPING = f"{TRACES} jaxpr_as_fun extend_axis_env_nd"
+MARKING = f"{MAPPING} shard_map pbroadcast pvary pcast _check_rep _check_vma"
 TRACERS = "Tracer BatchTracer JVPTracer LinearizeTracer"
 VARYING = f"{TRACERS} {TYPEOF} {MARKING} ShapedArray RewriteTracer"
 STATE = f"{TYPEOF} {TRACES} Primitive Jaxpr ClosedJaxpr eval_jaxpr trace_context Tracer"
@@ -77,6 +78,7 @@ NEEDS = {
     "sharding.pcast": MARKING,
     "sharding.pvary": MARKING,
     "sharding.set_cpu_device_count": "backends_are_initialized",
+    "sharding.shard_map": MAPPING,
     "sharding.vary_like": VARYING,
     "sharding.varying_axes": VARYING,
     "sharding.set_mesh": "trace_state_clean",

@@ -332,7 +332,7 @@ DIFFERS = [
 ]
 
 # These are tried in tests/adapters.
-ELSEWHERE = "ffi_lowering pycapsule register_ffi_target xla_pmap_p tree_map"
+ELSEWHERE = "ffi_lowering pycapsule register_ffi_target xla_pmap_p"
 
 
 def outcome(probe):

@@ -90,7 +90,8 @@ def _scan(files: Sequence[tuple[str, Path]]) -> tuple[list[Break], list[str], se
             if origin.scope.node is None and not origin.block.is_optional(origin.statement):
                 module = module_of(origin.statement, origin.alias)
                 for path in module, f"{module}.{origin.alias.name}":
-                    if origin.live & ~surface.module(path).missing:
+                    # To import `jax.config` would put a module in the place of the object.
+                    if origin.live & ~surface.module(path).missing and path != "jax.config":
                         imports.add(Import(package, path, origin.live))
         for failure in uses.failures:
             if failure.problem == "unloaded":  # Another module may well have imported it.

@@ -8,6 +8,7 @@ from jaxcompat._adapters.probe import is_available, native, require, unavailable
 from jaxcompat._adapters.traces.running_traces import (
     LINKED,
     current_trace,
+    is_tracing,
     running_transforms,
     transform_of,
 )
@@ -51,6 +52,8 @@ def has_ended(x: object) -> bool:
     """
     if not isinstance(x, Tracer):
         return False
+    if not is_tracing():
+        return True
     own, running = transform_of(x), running_transforms()
     if not getattr(own, "is_valid", lambda: True)():
         return True
