@@ -19,7 +19,7 @@ import jax
 
 from jaxcompat_cli.main import main
 
-SIZES = (25_000, 50_000, 100_000)
+SIZES = (12_500, 25_000, 50_000)
 REPEATS = 3
 
 # Ten lines with a guard, four uses of JAX and one name that went away.

@@ -108,6 +108,14 @@ CHANGES = {
         "`gamma` and `gammasgn` are NaN at negative integers.",
         "Handle those with `where`.",
     ),
+    "square": Change(
+        "0.4.36",
+        _ANY,
+        "`square` traces to a primitive of its own, and traced to `integer_pow`.",
+        "Give your interpreter a rule for `square`.",
+        sign=r"\binteger_pow_p\b",
+        cured=r"\bsquare_p\b",
+    ),
     "random stream": Change(
         "0.5.0",
         ("jax.random", "jaxcompat.RandomState"),
@@ -215,6 +223,13 @@ CHANGES = {
         "A `PartitionSpec` equals no tuple.",
         "Compare `tuple(spec)`.",
         sign=r"(?i)spec\w* [=!]= \(",
+    ),
+    "out_dtype": Change(
+        "0.10.0",
+        _ANY,
+        "An equation of `mul` has a parameter, `out_dtype`.",
+        "Hand an equation's parameters only to its own primitive.",
+        sign=r"\*\*\w+\.params\b",
     ),
     "rankdata": Change(
         "0.10.0",

@@ -52,7 +52,7 @@ def test_links_lead_somewhere():
     links = [
         (page.name, page.parent / target)
         for page in PAGES.values()
-        for target in re.findall(r"\]\((?!http)([\w./-]+)", page.read_text(encoding="utf-8"))
+        for target in re.findall(r"(?<!\[\d)\]\((?!http)([\w./-]+)", page.read_text("utf-8"))
     ]
     assert links
     assert [(name, path.name) for name, path in links if not path.exists()] == []

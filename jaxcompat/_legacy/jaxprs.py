@@ -13,7 +13,11 @@ import jax
 from jaxcompat._adapters.values.types import Jaxpr
 from jaxcompat._legacy import callers
 
-_WITH_ACCURACY = "cbrt cos exp exp2 expm1 log log1p logistic rsqrt sin sqrt tan tanh"
+# The primitives that gained each of these parameters, which is None unless it is asked for.
+_GAINED = {
+    "accuracy": "cbrt cos exp exp2 expm1 log log1p logistic rsqrt sin sqrt tan tanh",
+    "out_dtype": "mul",
+}
 
 # For each jaxpr whose `.jaxpr` was read, the copy that counts as open.
 _twins: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
@@ -58,15 +62,27 @@ class _Closed(type):
 closed_class = _Closed("ClosedJaxpr", (), {})
 
 
-def accuracy_by_default() -> None:
-    """Let these primitives be bound without the parameter, as `without_accuracy` leaves them."""
-    for name in _WITH_ACCURACY.split():
+def make_optional(parameter: str) -> None:
+    """Let its primitives be bound without the parameter, as `without` leaves them."""
+    for name in _GAINED[parameter].split():
         primitive = getattr(jax.lax, f"{name}_p")
-        primitive.bind = functools.partial(primitive.bind, accuracy=None)
+        primitive.bind = functools.partial(primitive.bind, **{parameter: None})
 
 
-def without_accuracy(make_jaxpr: Callable[..., Any]) -> Callable[..., Any]:
-    """A `make_jaxpr` whose equations lack that parameter, unless it was set."""
+def without(parameter: str, eqn: Any) -> Any:
+    is_plain = eqn.params.keys() == {parameter} and eqn.params[parameter] is None
+    is_listed = eqn.primitive.name in _GAINED[parameter].split()
+    return eqn.replace(params={}) if is_plain and is_listed else eqn
+
+
+def square_as_power(eqn: Any) -> Any:
+    if eqn.primitive.name != "square":
+        return eqn
+    return eqn.replace(primitive=jax.lax.integer_pow_p, params={"y": 2})
+
+
+def rewriting(edit: Callable[[Any], Any], make_jaxpr: Callable[..., Any]) -> Callable[..., Any]:
+    """A `make_jaxpr` whose equations have been through `edit`."""
 
     def making(*args: Any, **kwargs: Any) -> Any:
         trace = make_jaxpr(*args, **kwargs)
@@ -74,24 +90,22 @@ def without_accuracy(make_jaxpr: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(trace)
         def traced(*args: Any, **kwargs: Any) -> Any:
             out = trace(*args, **kwargs)
-            return (_stripped(out[0]), out[1]) if isinstance(out, tuple) else _stripped(out)
+            return (_edited(out[0], edit), out[1]) if isinstance(out, tuple) else _edited(out, edit)
 
         return traced
 
     return making
 
 
-def _stripped(closed: Any) -> Any:
+def _edited(closed: Any, edit: Callable[[Any], Any]) -> Any:
     """A jaxpr that changes is copied, since JAX's caches hold the first."""
 
     def equation(eqn: Any) -> Any:
-        if eqn.primitive.name in ("jit", "pjit"):
-            inner = _stripped(eqn.params["jaxpr"])
-            is_same = inner is eqn.params["jaxpr"]
-            return eqn if is_same else eqn.replace(params={**eqn.params, "jaxpr": inner})
-        is_plain = eqn.params.keys() == {"accuracy"} and eqn.params["accuracy"] is None
-        is_listed = eqn.primitive.name in _WITH_ACCURACY.split()
-        return eqn.replace(params={}) if is_plain and is_listed else eqn
+        if eqn.primitive.name not in ("jit", "pjit"):
+            return edit(eqn)
+        inner = _edited(eqn.params["jaxpr"], edit)
+        is_same = inner is eqn.params["jaxpr"]
+        return eqn if is_same else eqn.replace(params={**eqn.params, "jaxpr": inner})
 
     eqns = list(map(equation, closed.eqns))
     if all(new is old for new, old in zip(eqns, closed.eqns, strict=True)):

@@ -167,20 +167,30 @@ _FUNCTIONS: dict[str, Wrap] = {
 }
 # What is done once, to a setting or a class.
 _ONCE: dict[str, Callable[[], None]] = {
-    "accuracy": jaxprs.accuracy_by_default,
+    "accuracy": functools.partial(jaxprs.make_optional, "accuracy"),
+    "out_dtype": functools.partial(jaxprs.make_optional, "out_dtype"),
     "closed jaxprs": jaxprs.open_on_request,
     "cost_analysis": _cost_analysis,
     "random stream": _random_stream,
     "spec equals a tuple": _spec_equals_a_tuple,
 }
-RESTORED = {*_FUNCTIONS, *_ONCE}
+# What is done to each equation that `jax.make_jaxpr` gives.
+_EQUATIONS: dict[str, Function] = {
+    "accuracy": functools.partial(jaxprs.without, "accuracy"),
+    "out_dtype": functools.partial(jaxprs.without, "out_dtype"),
+    "square": jaxprs.square_as_power,
+}
+RESTORED = {*_FUNCTIONS, *_ONCE, *_EQUATIONS}
 
-WRAPS: dict[str, tuple[str, Wrap]] = {
-    **{path: (key, wrap) for key, wrap in _FUNCTIONS.items() for path in CHANGES[key].names},
-    "jax.make_jaxpr": ("accuracy", jaxprs.without_accuracy),
+# For each path, the changes that it has had, and what undoes each.
+WRAPS: dict[str, dict[str, Wrap]] = {
+    **{path: {key: wrap} for key, wrap in _FUNCTIONS.items() for path in CHANGES[key].names},
+    "jax.make_jaxpr": {
+        key: functools.partial(jaxprs.rewriting, edit) for key, edit in _EQUATIONS.items()
+    },
     **dict.fromkeys(
         ["jax.core.ClosedJaxpr", "jax.extend.core.ClosedJaxpr"],
-        ("closed jaxprs", lambda native: jaxprs.closed_class),
+        {"closed jaxprs": lambda native: jaxprs.closed_class},
     ),
 }
 _wrappers: dict[str, Any] = {}
@@ -206,10 +216,12 @@ def _noting(key: str, wrap: Wrap, native: Function) -> Function:
 
 def with_old_meaning(path: str, native: Any) -> Any:
     """What takes the place of the object at `path`. That is one wrapper, if any is needed."""
-    if path not in WRAPS or not is_undone(WRAPS[path][0]):
+    if not (keys := list(filter(is_undone, WRAPS.get(path, ())))):
         return native
     if path not in _wrappers:
-        wrapper = _noting(*WRAPS[path], native)
+        wrapper = native
+        for key in keys:
+            wrapper = _noting(key, WRAPS[path][key], wrapper)
         _wrappers[path] = (
             wrapper if isinstance(wrapper, type) else published_as(path, wrapper, native)
         )

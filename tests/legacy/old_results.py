@@ -71,10 +71,12 @@ def depth_of(jaxpr):
     return depth
 
 
-def without_accuracy():
-    closed = jax.make_jaxpr(lambda x: jnp.tanh(lax.exp(x)))(0.0)
+def first_parameters(function):
+    """Those of its first equation, and a gradient through the jaxpr to show that it still runs."""
+    closed = jax.make_jaxpr(function)(0.0)
     again = lambda x: jax.core.eval_jaxpr(closed.jaxpr, [], x)[0]
-    return sorted(closed.eqns[0].params), round(float(jax.jit(jax.grad(again))(0.0)), 4)
+    batch = jax.jit(jax.vmap(jax.grad(again)))(jnp.array([0.0, 1.0]))
+    return sorted(closed.eqns[0].params), [round(float(x), 3) for x in [*batch, again(1.0)]]
 
 
 def mapped():
@@ -145,7 +147,9 @@ CALLS = {
     "spec equals a tuple": lambda: [PartitionSpec("x", None) == x for x in [("x", None), ("y",)]],
     "spec entries": lambda: kind(PartitionSpec(("x",))[0]),
     "weak shapes": lambda: jax.eval_shape(lambda: 1.0) == jax.ShapeDtypeStruct((), "float32"),
-    "accuracy": without_accuracy,
+    "accuracy": lambda: first_parameters(lambda x: jnp.tanh(lax.exp(x))),
+    "out_dtype": lambda: first_parameters(lambda x: jax.jit(lambda y: y * x)(lax.mul(x, x))),
+    "square": lambda: first_parameters(lambda x: jnp.square(lax.square(x))),
     "jit's name": lambda: equation(jax.jit(abs), 1.0).primitive.name,
     "inline": lambda: kind(equation(jax.jit(abs), 1.0).params["inline"]),
     "scan parameters": lambda: "num_carry" in looped().params,

@@ -115,7 +115,7 @@ def test_matrix_counts_the_boundaries_inside_our_adapters_and_changes_of_behavio
         return [row["jax"] for row in json.loads(cli("matrix", str(write(code))).out)]
 
     assert chosen("import jaxcompat") == ["0.4.25", LAST]
-    assert {"0.7.1", "0.7.2"} <= {*chosen("from jaxcompat import ir; ir.literal_value")}
+    assert {"0.7.1", "0.7.2"} <= {*chosen("from jaxcompat import core; core.is_array")}
     assert chosen("import jax; jax.random.key(0); jax.make_mesh") == [
         "0.4.25",
         "0.4.38",
