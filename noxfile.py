@@ -148,7 +148,13 @@ def gpt2(session: nox.Session, row: str) -> None:
     reference = "matrix/gpt2_reference.py", folder / "logits.npy"
     session.run(folder / "peer" / "bin" / "python", *reference, external=True)
     install(
-        session, row, "huggingface_hub", "packaging", "safetensors", "tokenizers", dated=["optax"]
+        session,
+        row,
+        "huggingface_hub",
+        "packaging",
+        "safetensors",
+        "tokenizers>=1",
+        dated=["optax"],
     )
     session.install("--no-deps", "-e", ".")
     session.run("python", "examples/gpt2.py", folder / "logits.npy")

@@ -1,7 +1,7 @@
 """Load a published GPT-2 into plain classes, fine-tune it with LoRA, save it, and decode.
 
 It downloads distilbert/distilgpt2 (350 MB, Apache-2.0), and needs `huggingface_hub`, `optax`,
-`safetensors` and `tokenizers`. `nox -s gpt2` also checks its logits against those of Transformers.
+`safetensors` and `tokenizers>=1`. `nox -s gpt2` also checks its logits against Transformers.
 """
 
 import pickle
@@ -141,7 +141,7 @@ def fine_tune(model, tokens, steps=25):
 
 def main(reference=None):
     """`reference` is a .npy file with another implementation's logits for the prompt."""
-    tokenizer = Tokenizer.from_file(hf_hub_download(NAME, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(NAME, "tokenizer.json")).compile()
     prompt, lesson = tokenizer.encode(PROMPT).ids, tokenizer.encode(LESSON).ids
     model = pretrained()
     if reference:

@@ -188,10 +188,10 @@ WRAPS: dict[str, dict[str, Wrap]] = {
     "jax.make_jaxpr": {
         key: functools.partial(jaxprs.rewriting, edit) for key, edit in _EQUATIONS.items()
     },
-    **dict.fromkeys(
-        ["jax.core.ClosedJaxpr", "jax.extend.core.ClosedJaxpr"],
-        {"closed jaxprs": lambda native: jaxprs.closed_class},
-    ),
+    **{
+        f"{module}.ClosedJaxpr": {"closed jaxprs": lambda native: jaxprs.closed_class}
+        for module in ("jax.core", "jax.extend.core")
+    },
 }
 _wrappers: dict[str, Any] = {}
 
