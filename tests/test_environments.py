@@ -37,6 +37,7 @@ def command(tmp_path_factory):
 
 
 def make(folder, **files):
+    (folder / "pytest.ini").touch()  # Under nox, pytest would find our own settings above it.
     for name, text in files.items():
         (path := folder / f"{name.replace('__', '/')}.py").parent.mkdir(exist_ok=True)
         path.write_text(text, encoding="utf-8")
