@@ -51,11 +51,12 @@ class Environment:
         self.session.run("uv", "-q", "pip", "install", "-p", self.folder, *arguments, external=True)
 
     def python(
-        self, *arguments: str | Path, cwd: Path | None = None
+        self, *arguments: str | Path, cwd: Path | None = None, devices: int = 1
     ) -> subprocess.CompletedProcess[str]:
         # Whether penzai meets its failure depends on the order of a set in NumPy.
         env = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": "", "PYTHONHASHSEED": "0"}
-        env["XLA_FLAGS"] = "--xla_force_host_platform_device_count=4"
+        if devices > 1:
+            env["XLA_FLAGS"] = f"--xla_force_host_platform_device_count={devices}"
         command = [self.folder / "bin" / "python", *arguments]
         return subprocess.run(
             command, env=env, cwd=cwd or self.folder, capture_output=True, text=True

@@ -43,7 +43,8 @@ def _with_old_libraries(session: nox.Session, jax: str) -> Environment:
 
 
 def _same_calls(old: Environment, new: Environment) -> None:
-    real, imitated = old.python(CALLS), new.python(*RUN, "--as", old.jax, "--report", CALLS)
+    real = old.python(CALLS, devices=4)
+    imitated = new.python(*RUN, "--as", old.jax, "--report", CALLS, devices=4)
     theirs, ours = json.loads(real.stdout), json.loads(imitated.stdout)
     named = imitated.stderr.partition("These still differ:")[2]
     differing = [key for key in theirs if theirs[key] != ours[key]]
@@ -72,7 +73,7 @@ def _same_tests(old: Environment, new: Environment) -> None:
             tests = [member for member in sdist if "/tests/linen/" in member.name]
             sdist.extractall(env.folder, tests, filter="data")
         (env.folder / "pytest.ini").touch()  # or pytest would find our own settings, further up
-        done = env.python(*launcher, "-m", "pytest", "-q", "-rp", *SAMPLE)
+        done = env.python(*launcher, "-m", "pytest", "-q", "-rp", *SAMPLE, devices=4)
         passed.append(set(re.findall(r"(?m)^PASSED (.*)", done.stdout)))
     lost = sorted(passed[0] - passed[1])
     claim = f"of {len(passed[0])} of their own tests that pass on {old.jax}, run loses {len(lost)}"
