@@ -39,7 +39,8 @@ FEATURES = {
     ),
     "ffi_call layouts and aliases": _since("0.4.36", note="The other options but `vmap_method`"),
     "Triton": _through("0.12.1", "rules.triton_params", "JAX then removed that backend of Pallas"),
-    "layouts": _since("0.4.27", "sharding.Format sharding.Layout"),
+    "Layout": _since("0.4.26", "sharding.Layout"),
+    "Format": _since("0.4.27", "sharding.Format"),
     "AbstractMesh": _since("0.4.33", "sharding.AbstractMesh"),
     "explicit sharding": _since(
         "0.5.3",

@@ -184,7 +184,7 @@ LATER = [
     ("reshard", reshard_with_no_current_mesh, "0.5.3", 2),
     (
         "Format Layout",
-        lambda: [sharding.Format(sharding.Layout.AUTO, None).sharding],
+        lambda: [sharding.Format(getattr(sharding.Layout, "AUTO", None), None).sharding],
         "0.4.27",
         [None],
     ),

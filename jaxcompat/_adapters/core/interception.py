@@ -17,8 +17,8 @@ import jax
 import numpy as np
 
 from jaxcompat._adapters.core.concrete import concrete_or_error, is_concrete
-from jaxcompat._adapters.probe import accepts, find, optional, require
-from jaxcompat._adapters.traces.current_trace import Trace, find_top_trace, set_current_trace
+from jaxcompat._adapters.probe import accepts, find, native, optional, require
+from jaxcompat._adapters.traces.current_trace import Trace, set_current_trace
 from jaxcompat._adapters.traces.running_traces import LINKED
 from jaxcompat._adapters.traces.trace_to_jaxpr import describe, trace_to_jaxpr
 from jaxcompat._adapters.values.closed_jaxpr import ClosedJaxpr
@@ -27,6 +27,9 @@ from jaxcompat._errors import TraceContextError
 
 Evaluate = Callable[[ClosedJaxpr, list[Any]], list[Any]]
 """From a jaxpr with no inputs, and values for its constants, to its results."""
+
+# The trace that a primitive with these operands would go to. On old releases ours gives another.
+_bound_trace = native("core.find_top_trace")
 
 if not LINKED:
     _thread, _new_main, _new_dynamic = (
@@ -83,7 +86,7 @@ class Interception:
         rebuild: list[Callable[[list[Any]], Any]] = []
 
         def repeat() -> list[Any]:
-            trace: Any = find_top_trace(())  # type: ignore[no-untyped-call]
+            trace: Any = _bound_trace(())
             operands = args if LINKED else [_raised(trace, arg) for arg in args]
             out = getattr(trace, method)(*operands, **kwargs)
             if isinstance(out, Tracer) or is_plain(out):
@@ -109,7 +112,7 @@ class Interception:
     def _linked(self) -> Iterator[None]:
         self.owner = _classes()[0]()
         self.owner.interception = self
-        self.owner.parent_trace = find_top_trace(())  # type: ignore[no-untyped-call]
+        self.owner.parent_trace = _bound_trace(())
         self.outside = functools.partial(set_current_trace, self.owner.parent_trace)
         with set_current_trace(self.owner):  # type: ignore[no-untyped-call]
             yield

@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from jax.experimental.layout import Layout as Layout
 elif jax_version.release >= (0, 7):  # No probe can tell what a name means.
     Format, Layout = native("sharding.Format"), native("sharding.Layout")
-elif FEATURES["layouts"].releases.holds(jax_version.release):
-    Format = optional("sharding.Format") or native("sharding.Layout")
-    Layout = require("sharding.Layout", "jax._src.layout.DeviceLocalLayout")
 else:
-    Format, Layout = (unavailable(f"sharding.{x}", needs("layouts")) for x in ("Format", "Layout"))
+    Format, Layout = (unavailable(f"sharding.{x}", needs(x)) for x in ("Format", "Layout"))
+    if FEATURES["Layout"].releases.holds(jax_version.release):
+        Layout = require("sharding.Layout", "jax._src.layout.DeviceLocalLayout")
+    if FEATURES["Format"].releases.holds(jax_version.release):
+        Format = optional("sharding.Format") or native("sharding.Layout")
