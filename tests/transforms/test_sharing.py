@@ -187,7 +187,7 @@ def test_a_rule_with_no_further_rule_inside_is_shared():
     spike = jax.custom_jvp(lambda x: x)
     spike.defjvp(lambda xs, ts: (xs[0], 2 * ts[0]))
     run = lambda: jc.grad(jc.checkpoint(lambda x: spike(x)))(1.0)
-    run()
+    assert run() == 2
     with compilations() as compiled:
         assert run() == 2
     assert not compiled
