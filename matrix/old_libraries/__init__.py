@@ -108,8 +108,11 @@ def _follow_the_doctor(env: Environment) -> None:
     failing = env.failures()
     claim = f"after doctor's command, all jobs pass on plain JAX {advice['recommended']}"
     env.show(not failing, claim, "\n".join(failing.values()))
-    done = env.python("-m", "jaxcompat_cli", "doctor")
-    env.show(done.returncode == 0, "doctor is then content", done.stdout + done.stderr)
+    after = json.loads(env.python("-m", "jaxcompat_cli", "doctor", "--format", "json").stdout)
+    env.show(after["recommended"] == advice["recommended"], "doctor then keeps it", after)
+    for path in {x["path"] for x in after["breaks"] if x["at_import"]}:
+        done = env.python("-c", f"import {path.removesuffix('.py').replace('/', '.')}")
+        env.show("jax" in done.stderr.rpartition("Error")[2], f"{path} fails, as it says", done)
 
 
 def _revive_nnx(env: Environment) -> None:
