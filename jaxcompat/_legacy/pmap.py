@@ -5,20 +5,19 @@ from __future__ import annotations
 import functools
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxcompat._adapters.probe import require
 from jaxcompat._adapters.values.types import Tracer
 
 T = TypeVar("T")
 Function = Callable[..., Any]
 
-# The arrays that have one row on each device, by `id`.
+# The results of `pmap`, by `id`.
 _stacked: weakref.WeakValueDictionary[int, jax.Array] = weakref.WeakValueDictionary()
 
 
@@ -38,16 +37,10 @@ def buffers(array: Any) -> list[Any]:
     """What each device holds. For a result of `pmap`, that was a row without its axis."""
     held = [shard.data for shard in array.addressable_shards]
     is_stacked = _stacked.get(id(array)) is array or type(array.sharding).__name__ == "PmapSharding"
+    # `device_put_sharded` and `device_put_replicated` name the axis after themselves.
+    is_stacked |= "'_device_put_" in str(getattr(array.sharding, "spec", ""))
     is_row = held[0].ndim == array.ndim and held[0].shape[:1] == (1,)
     return [x[0] for x in held] if is_stacked and is_row and len(held) == len(array) else held
-
-
-def device_put_replicated(x: Any, devices: Sequence[jax.Device]) -> Any:
-    return _noted(require("pmap", "jax._src.api.device_put_replicated")(x, devices))
-
-
-def device_put_sharded(shards: Sequence[Any], devices: Sequence[jax.Device]) -> Any:
-    return _noted(require("pmap", "jax._src.api.device_put_sharded")(shards, devices))
 
 
 def as_it_was(native: Function) -> Function:

@@ -95,7 +95,6 @@ PLACES = {
     "jax.experimental.pjit": "jax.experimental.pjit",  # Other modules used to import it.
     "jax.lib.xla_bridge._backends": "jax._src.xla_bridge._backends",
     "jax.xla_computation": ".traces.xla_computation",
-    **_each("jax", ".pmap", "device_put_replicated device_put_sharded"),
     "jax.spmd_mode": ".options.spmd_mode",
     **_each("jax.experimental", ".arrays", "disable_x64 enable_x64"),
     **_each("jax.experimental.x64_context", ".arrays", "disable_x64 enable_x64"),
