@@ -15,7 +15,7 @@ SHARD_LOCAL = f"Primitive ShapedArray {TYPEOF} register_check register_standard_
 FOREIGN = f"""{SHARD_LOCAL} moveaxis register_lowering lower_fun primitive_batchers primitive_jvps
     prim_requires_devices_during_lowering"""
 TRACES = "DynamicJaxprTrace thread_local_state trace_ctx eval_trace EvalTrace"
-MAPPING = f"{TRACES} jaxpr_as_fun extend_axis_env_nd"
+MAPPING = f"{TRACES} jaxpr_as_fun extend_axis_env_nd Jaxpr ClosedJaxpr debug_info wrap_init"
 MARKING = f"{MAPPING} shard_map pbroadcast pvary pcast _check_rep _check_vma"
 TRACERS = "Tracer BatchTracer JVPTracer LinearizeTracer"
 VARYING = f"{TRACERS} {TYPEOF} {MARKING} ShapedArray RewriteTracer"

@@ -172,6 +172,6 @@ def test_frames_effects_and_layouts(tmp_path):
     util.wait_for_tokens()
     assert seen == [1]
     try:
-        assert sharding.Format(sharding.Layout.AUTO, None).sharding is None
+        assert sharding.Format(None, None).sharding is None
     except jc.UnsupportedFeatureError as error:
         assert "0.4.27" in str(error)  # noqa: PT017

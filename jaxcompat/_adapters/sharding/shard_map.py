@@ -16,6 +16,7 @@ from jaxcompat._adapters.sharding import old_gradients
 from jaxcompat._adapters.sharding.meshes import current_mesh
 from jaxcompat._adapters.traces.extend_axis_env import extend_axis_env
 from jaxcompat._adapters.traces.running_traces import staging_trace
+from jaxcompat._adapters.traces.trace_to_jaxpr import trace_to_jaxpr
 from jaxcompat._adapters.traces.tracer_layers import layers
 from jaxcompat._adapters.values.types import jaxpr_as_fun
 from jaxcompat._adapters.versions import jax_version
@@ -113,9 +114,16 @@ def _adapted_shard_map(
         run = jax_shard_map(fun, over, specs, out_specs, check_vma, auto)
         if not (UNTYPED and check_vma):
             return run(*args)
-        closed, shapes = jax.make_jaxpr(lambda: run(*args), return_shape=True)()
+        trees = []
+
+        def flat() -> list[Any]:
+            leaves, tree = jax.tree.flatten(run(*args))
+            trees.append(tree)
+            return leaves
+
+        closed = trace_to_jaxpr(flat, [])  # On 0.4.27, `jax.make_jaxpr` loses outer tracers.
         old_gradients.check(closed.jaxpr)
-        return jax.tree.unflatten(jax.tree.structure(shapes), jaxpr_as_fun(closed)())
+        return jax.tree.unflatten(trees[0], jaxpr_as_fun(closed)())
 
     @functools.wraps(f)
     def body(*args: Any) -> Any:
