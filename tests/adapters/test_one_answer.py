@@ -12,6 +12,7 @@ from jax import lax
 import jaxcompat as jc
 from jaxcompat import core, rules, sharding, util
 from jaxcompat.sharding import P
+from jaxcompat_history.features import FEATURES
 
 XS = np.array([1.0, 3.0], "f")
 
@@ -163,7 +164,7 @@ def test_an_integer_argument_stands_for_its_jvp():
     assert seen == [False, True]
 
 
-def test_frames_effects_and_layouts(tmp_path):
+def test_frames_and_effects(tmp_path):
     util.register_exclusion(tmp_path)
     hidden = eval(compile("sys._getframe()", str(tmp_path / "m.py"), "eval"))
     assert (util.include_frame(hidden), util.include_frame(sys._getframe())) == (False, True)
@@ -171,7 +172,13 @@ def test_frames_effects_and_layouts(tmp_path):
     jax.jit(lambda x: jax.debug.callback(seen.append, x))(1.0)
     util.wait_for_tokens()
     assert seen == [1]
-    try:
-        assert sharding.Format(None, None).sharding is None
-    except jc.UnsupportedFeatureError as error:
-        assert "0.4.27" in str(error)  # noqa: PT017
+
+
+def test_a_format_holds_a_layout_and_a_sharding():
+    if not FEATURES["Format"].releases.holds(jc.jax_version.release):
+        with pytest.raises(jc.UnsupportedFeatureError, match=r"0\.4\.27"):
+            sharding.Format(None, None)
+        return
+    place = jnp.asarray(XS).sharding
+    double = jax.jit(lambda x: 2 * x, out_shardings=sharding.Format(sharding.Layout.AUTO, place))
+    np.testing.assert_array_equal(double(XS), 2 * XS)
