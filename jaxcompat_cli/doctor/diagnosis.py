@@ -28,12 +28,6 @@ def diagnose(names: Sequence[str]) -> dict[str, Any]:
         outcome = trial.finish(child, modules, list({one.question: 0 for one, _ in broken}))
 
     problems = list(environment.problems(everything, outcome.failure))
-    for (name, needed_package), module in {
-        (one.package, outcome.lacking[one.module]): one.module
-        for one in reversed(imports)
-        if one.module in outcome.lacking
-    }.items():
-        problems.append(f"{name} imports {module}, which needs {needed_package}. Install that.")
     allowed, fits = surface.EVERY, {}
     for package in chosen:
         own = [one for one in found.breaks if one.package == package.name]
@@ -52,6 +46,13 @@ def diagnose(names: Sequence[str]) -> dict[str, Any]:
     best = index if suits & here else breaks.best(found, allowed & possible or possible)
     assert best is not None
     is_well = best == index and not problems
+    # No other JAX would cure these.
+    for (name, needed_package), module in {
+        (one.package, outcome.lacking[one.module]): one.module
+        for one in reversed(imports)
+        if one.module in outcome.lacking
+    }.items():
+        problems.append(f"{name} imports {module}, which needs {needed_package}. Install that.")
     shown = [*environment.SHOWN, *environment.plugins(everything)]
     return {
         "environment": {
