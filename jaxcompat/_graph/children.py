@@ -118,7 +118,7 @@ def attributes(obj: Any) -> dict[str, Any]:
             elif members:
                 members = {name: x for name, x in members.items() if name not in class_dict(base)}
         return members
-    found = dict(instance_dict(obj))
+    found = dict(instance_dict(obj).items())  # A direct copy would keep room for 30 entries.
     for place, name in kind_of(cls).slots:
         with contextlib.suppress(AttributeError):  # It is not yet assigned.
             found[name] = vars(cls.__mro__[place])[name].__get__(obj)

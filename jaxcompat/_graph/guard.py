@@ -43,7 +43,8 @@ Check = Callable[[object, Sequence[object]], list[Any]]
 """From a function and the objects among its arguments to cells. It raises if a fact is untrue."""
 
 _FILE = "<jaxcompat: what a trace read>"
-_MOST_FACTS = 2000  # In one function. Python's compiler needs some 10 kB for each.
+# Python's compiler needs some 10 kB for each fact, so a larger guard is made of small parts.
+_MOST_FACTS, _FACTS_IN_A_PART = 2000, 250
 
 
 class Changed(Exception):
@@ -95,10 +96,10 @@ class Guard(Opaque):
         """Compiled when it is first needed, since many traces are never looked up again."""
         if max(len(self._facts), len(self._names)) <= _MOST_FACTS:
             name = "n{}".format
-            return self._function("n0, n1", 0, name, list(self._ending(name)))
+            return self._function("n0, n1", 0, _MOST_FACTS, name, list(self._ending(name)))
         name = "v[{}]".format
-        starts = range(0, len(self._facts), _MOST_FACTS)
-        parts = [self._function("v", start, name, []) for start in starts]
+        starts = range(0, len(self._facts), _FACTS_IN_A_PART)
+        parts = [self._function("v", start, _FACTS_IN_A_PART, name, []) for start in starts]
         states, distinct, observed = self._states, self._distinct, self._observed
         count = len(self._names)
 
@@ -122,14 +123,15 @@ class Guard(Opaque):
             return None
 
     def _function(
-        self, head: str, start: int, name: Callable[[int], str], end: list[str]
+        self, head: str, start: int, count: int, name: Callable[[int], str], end: list[str]
     ) -> Callable[..., Any]:
         """Each fact takes two lines, which is how a failure is traced back to it."""
         constants = {**_HELPERS, "START": start, "LAST": [None], "OBSERVED": self._observed}
         lines = [f"def check({head}):"]
-        for i, fact in enumerate(self._facts[start : start + _MOST_FACTS]):
+        for i, fact in enumerate(self._facts[start : start + count]):
             expected = fact.expected
-            constants[f"k{i}"] = expected.get if type(expected) is Identity else expected
+            if "{k}" in fact.test or "{k}" in fact.source:
+                constants[f"k{i}"] = expected.get if type(expected) is Identity else expected
             if fact.test == facts.ROW:
                 lines += _row(fact, name, is_indexed=head == "v")
                 continue

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import array
 import collections
-import contextlib
 import contextvars
 import enum
 import functools
@@ -175,7 +174,7 @@ _SEEN_WHOLE -= {BuiltinFunctionType, Wrapper}
 def kind_of(cls: type) -> Kind:
     package, is_users = package_of(cls.__module__), not is_library_class(cls)
     container = next((base for base in (*SEQUENCES, *MAPPINGS) if issubclass(cls, base)), None)
-    is_wrapper = wraps_a_function(cls) and not issubclass(cls, contextlib.ContextDecorator)
+    is_wrapper = wraps_a_function(cls)
     is_closed = package in _MACHINERY or (package in _NUMERICAL and not is_wrapper)
     is_leaf = issubclass(cls, (Tracer, jax.Array, np.generic, Opaque)) or cls in PLAIN
     if not (is_users or container or issubclass(cls, np.ndarray)):
@@ -184,7 +183,7 @@ def kind_of(cls: type) -> Kind:
     bases = [base for base in cls.__mro__ if base not in _SEEN_WHOLE]
     return Kind(
         is_leaf=is_leaf and not issubclass(cls, type),
-        may_be_leaf=may_be_leaf or (not is_users and not is_leaf and wraps_a_function(cls)),
+        may_be_leaf=may_be_leaf or (not is_users and not is_leaf and is_wrapper),
         container=container,
         parts=next((names for base, names in _PARTS.items() if issubclass(cls, base)), ()),
         slots=tuple(

@@ -29,7 +29,7 @@ from jaxcompat._state.arrays import ValueType, type_of
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import Frame, Slot, thread
 from jaxcompat._state.in_place import changed_containers, shared_container
-from jaxcompat._state.order import flatten
+from jaxcompat._state.order import LEAF, flatten
 from jaxcompat._tracing import new_models, outputs, side_effects
 from jaxcompat._tracing.arguments import Arguments, static_parts
 from jaxcompat._tracing.custom_rules import RuleTracer, lift_rules, run_rules
@@ -54,13 +54,16 @@ class TracingFrame(Frame):
         self.before: dict[Cell, ValueType] = {}
         self.peeked: set[Cell] = set()
         self.temporaries: list[Cell] = []  # Its own, and those of the frames that ran above it.
+        self._shared_types: dict[Any, ValueType] = {}  # A large model has few that differ.
         self._new_input = new_input
         self._peek_outside = peek
 
     def first_slot(self, cell: Cell) -> Slot:
         value = self._peek_outside(cell)
-        tree, avals = self.before[cell] = _kept_type(cell, value)
-        if tree.num_nodes > 1 and not cell.is_static:
+        tree, avals = self.before[cell] = kept = _kept_type(cell, value)
+        if tree is LEAF:
+            self.before[cell] = self._shared_types.setdefault(avals[0], kept)
+        elif tree.num_nodes > 1 and not cell.is_static:
             for survey in listeners():
                 survey.add_constants(static_parts(tree.treedef))
         return Slot(list(map(self._new_input, avals)), tree)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import weakref
 from typing import Any
 
@@ -39,7 +40,9 @@ def wraps_a_function(kind: type) -> bool:
     """Whether objects of this class are functions, or JAX's wrappers around them."""
     if (answer := _answers.get(kind)) is None:
         members = [vars(cls) for cls in kind.__mro__]
-        answer = _answers[kind] = any("__call__" in x or "call_wrapped" in x for x in members)
+        is_callable = any("__call__" in x or "call_wrapped" in x for x in members)
+        # A mesh, which each jit equation has, is callable only so that it can be a decorator.
+        answer = _answers[kind] = is_callable and not issubclass(kind, contextlib.ContextDecorator)
     return answer
 
 
