@@ -15,7 +15,7 @@ from jaxcompat._adapters.util.own_frames import entry_point
 from jaxcompat._adapters.values.avals import aval_or_none
 from jaxcompat._adapters.values.types import Tracer
 from jaxcompat._errors import InvalidTypeError, InvalidValueError
-from jaxcompat._state.arrays import as_arrays, type_of
+from jaxcompat._state.arrays import ValueType, as_arrays, type_of
 from jaxcompat._state.frames import thread
 from jaxcompat._tracing.arguments import Arguments, check_function
 from jaxcompat._tracing.direct import transaction
@@ -54,22 +54,29 @@ def _branch(
     for branch in branches:
         check_function(branch, transform)
     is_cond, call = transform == "cond", Arguments(operands, {})
+
+    def chosen() -> int:
+        return int(not selector) if is_cond else min(max(int(selector), 0), len(branches) - 1)
+
     if jit_is_disabled() and not isinstance(selector, Tracer):
-        index = int(not selector) if is_cond else min(max(int(selector), 0), len(branches) - 1)
-        return cast(T, transaction(branches[index], *call.whole(as_arrays(call.arrays))[0]))
+        return cast(T, transaction(branches[chosen()], *call.whole(as_arrays(call.arrays))[0]))
     programs = [PROGRAMS.program(branch, call, transform) for branch in branches]
     names = ["the true branch", "the false branch"] if is_cond else None
     places = [f"after {names[i] if names else f'branch {i}'}" for i in range(len(branches))]
     results = list(map(types_after, programs))
+    outcomes: list[tuple[object, list[ValueType]]] = []
     for cell in written_cells(programs):
         before = type_of(cell, thread.top.peek(cell))
-        first, *others = (after.get(cell, before) for after, _ in results)
+        outcomes.append((cell.label, [after.get(cell, before) for after, _ in results]))
+    outcomes.append((f"The output of {transform}", [type_from_avals(out) for _, out in results]))
+    is_one_order = True
+    for what, (first, *others) in outcomes:
         for other, place in zip(others, places[1:], strict=True):
-            require_same_type(cell.label, first, other, (places[0], place))
-    first, *others = (type_from_avals(out) for _, out in results)
-    for other, place in zip(others, places[1:], strict=True):
-        require_same_type(f"The output of {transform}", first, other, (places[0], place))
-    return cast(T, run_staged(_cond if is_cond else _switch, programs, None, selector, call.arrays))
+            require_same_type(what, first, other, (places[0], place))
+            is_one_order &= first[0].order == other[0].order
+    final = None if is_one_order or isinstance(selector, Tracer) else programs[chosen()]
+    runner = _cond if is_cond else _switch
+    return cast(T, run_staged(runner, programs, None, selector, call.arrays, final=final))
 
 
 def _check_scalar(value: Any, what: str, kinds: tuple[Any, ...]) -> None:

@@ -22,7 +22,7 @@ from jaxcompat._adapters.transforms.active_lanes import uses_first_lane
 from jaxcompat._adapters.transforms.leak_check import no_false_leaks
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.in_place import in_either
-from jaxcompat._state.order import arrange
+from jaxcompat._state.order import arrange, order_of
 from jaxcompat._state.write_back import WriteBack
 from jaxcompat._tracing.failures import awaited
 from jaxcompat._tracing.program import Program, rules_may_run
@@ -92,16 +92,18 @@ def run_staged(
     promoted: Mapping[Cell, Any] | None = None,
     sliced: tuple[Cell, ...] = (),
     has_bar: bool = False,
+    final: Program | None = None,
 ) -> Any:
     """Read the states, call the runner, write the states.
 
     `promoted` overrides first values. The values of `sliced` cells are among the operands, and the
-    runner returns those that are written after the carried ones. Its output has the structure of
-    the last program's.
+    runner returns those that are written after the carried ones. `final` is the program that runs
+    last, if that is known. The results' dicts get the order that it gives them.
     """
     carried, read = _roles(programs, sliced)
     written = carried + [cell for cell in sliced if cell in programs[0].written]
-    trees = {cell: tree for program in programs[::-1] for cell, tree in program.written.items()}
+    writers = programs if final is None else [final]
+    orders = {cell: tree.order for program in writers for cell, tree in program.written.items()}
     calls_back = has_bar or any(has_effects(program.jaxpr) for program in programs)
 
     def on_values(values: dict[Cell, Any]) -> tuple[list[Any], Any]:
@@ -115,8 +117,9 @@ def run_staged(
         constants = [None if cell.is_static else values[cell] for cell in read]
         with no_false_leaks(calls_back), rules_may_run(programs):
             new, out = _with_jit_enabled(run, first, constants, *operands)
-        new = [arrange(x, trees[cell].order) for cell, x in zip(written, new, strict=True)]
-        return new, arrange(out, programs[-1].out_tree.order)
+        for cell, value in zip(written, new, strict=True):
+            arrange(value, orders[cell] if cell in orders else order_of(values[cell]))
+        return new, arrange(out, writers[-1].out_tree.order)
 
     return _write_back(programs, written).around(on_values)
 

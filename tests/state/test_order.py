@@ -11,7 +11,7 @@ import pytest
 
 import jaxcompat as jc
 from jaxcompat.sharding import P, make_mesh
-from tests.helpers import OURS, Scale, compilations
+from tests.helpers import OURS, Scale, assert_close, compilations
 
 KEYS = ["input", "hidden", "output"]
 
@@ -159,3 +159,125 @@ def test_copies_and_pickles_keep_the_order():
     assert list(built) == ["z", "a"]
     twins = copy.copy(state), copy.deepcopy(state), pickle.loads(pickle.dumps(state)), built["z"]
     assert [list(twin.value) for twin in twins] == [KEYS] * 4
+
+
+def rotated(d):
+    """The first entry goes to the end, and grows."""
+    first, *rest = d
+    return {**{key: d[key] for key in rest}, first: d[first] + chain(d.values()) / 64}
+
+
+REORDERINGS = {
+    "sort": lambda d: jax.tree.map(lambda x: x + chain(d.values()) / 64, d),
+    "sort, unread": lambda d: jax.tree.map(lambda x: 2 * x, d),
+    "rotate": rotated,
+}
+
+
+def python_loop(step, n, d):
+    for _ in range(n):
+        d = step(d)
+    return d
+
+
+def while_loop(step, n, d, loop=jc.while_loop):
+    return loop(lambda c: c[0] < n, lambda c: (c[0] + 1, step(c[1])), (0, d))[1]
+
+
+LOOPS = {
+    "scan": lambda step, n, d: jc.scan(lambda c, _: (step(c), None), d, length=n)[0],
+    "fori_loop": lambda step, n, d: jc.fori_loop(0, n, lambda _, c: step(c), d),
+    "while_loop": while_loop,
+    "bounded": functools.partial(
+        while_loop, loop=functools.partial(jc.bounded_while_loop, max_steps=8)
+    ),
+}
+
+
+def in_a_state(loop, step, n, d):
+    state = jc.State(d)
+
+    def advance(_):
+        state.value = step(state.value)
+
+    loop(advance, n, None)
+    return state.value
+
+
+def assert_same_items(ours, theirs):
+    assert list(ours) == list(theirs)
+    assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("step", REORDERINGS)
+@pytest.mark.parametrize("loop", LOOPS)
+def test_each_step_sees_the_order_that_the_last_one_left(loop, step):
+    for run in LOOPS[loop], functools.partial(in_a_state, LOOPS[loop]):
+        call = functools.partial(run, REORDERINGS[step])
+        if step == "rotate" and loop in ("while_loop", "bounded"):
+            with pytest.raises(jc.TraceContextError, match="order of a dict"):
+                call(2, weights())
+            continue
+        for n in 1, 2, 5:
+            assert_same_items(call(n, weights()), python_loop(REORDERINGS[step], n, weights()))
+
+
+def test_a_reordering_loop_under_other_transforms():
+    def loss(loop, d):
+        return chain(loop(rotated, 4, d).values())
+
+    ours = jc.jit(jc.grad(functools.partial(loss, LOOPS["scan"])))(weights())
+    assert_close(ours, jax.grad(lambda d: loss(python_loop, {k: d[k] for k in KEYS}))(weights()))
+    step = REORDERINGS["sort"]
+    lanes = jc.vmap(lambda n: while_loop(step, n, weights())["input"])(jnp.arange(3))
+    assert_close(lanes, jnp.stack([python_loop(step, n, weights())["input"] for n in range(3)]))
+
+
+def test_a_condition_sees_the_new_order_and_a_held_dict_gets_it():
+    test, step = lambda d: next(iter(d.values())) < 10, REORDERINGS["sort, unread"]
+    assert jc.while_loop(test, step, weights())["hidden"] == 12
+    state = jc.State(held := weights())
+
+    def rotate():
+        first = next(iter(state.value))
+        state.value[first] = state.value.pop(first) + 1
+
+    jc.for_loop(rotate, length=4)
+    assert list(held.items()) == [("hidden", 4), ("output", 6), ("input", 4)]
+
+
+def test_orders_that_compute_the_same_need_no_branch():
+    def has_branch(step):
+        closed, _ = jc.make_jaxpr(lambda d: LOOPS["scan"](REORDERINGS[step], 3, d))(weights())
+        return "cond" in map(jc.ir.kind, jc.ir.walk(closed))
+
+    assert (has_branch("sort, unread"), has_branch("sort")) == (False, True)
+
+
+def test_a_loop_refuses_orders_that_it_cannot_follow():
+    counts = {key: jc.State(0) for key in KEYS}
+
+    def count_first(d):
+        counts[next(iter(d))].value += 1
+        return rotated(d)
+
+    with pytest.raises(jc.TraceContextError, match="which States"):
+        LOOPS["scan"](count_first, 2, weights())
+    assert not any(jc.get_values(counts).values())
+    with pytest.raises(jc.TraceContextError, match="more than 32 orders"):
+        LOOPS["scan"](
+            lambda d: dict([*d.items()][1:] + [*d.items()][:1]), 40, dict.fromkeys(range(40), 1)
+        )
+
+
+@pytest.mark.parametrize("pred", [True, False])
+def test_the_branch_that_is_taken_gives_the_order(pred):
+    state = jc.State(weights())
+
+    def rotate(d):
+        state.value = rotated(state.value)
+        return rotated(d)
+
+    expected = rotated(weights()) if pred else weights()
+    assert_same_items(jc.cond(jnp.bool_(pred), rotate, lambda d: d, weights()), expected)
+    assert_same_items(state.value, expected)

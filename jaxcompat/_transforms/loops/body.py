@@ -17,15 +17,17 @@ from jaxcompat._state.arrays import ValueType, show_type, type_of
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.order import flatten, map_leaves
 from jaxcompat._tracing.arguments import Arguments, check_function, name_of
-from jaxcompat._tracing.program import Program
+from jaxcompat._transforms.loops.turns import Turn, Turns, turns_from
 from jaxcompat._transforms.same_type import require_same_type, type_from_avals, types_after
 from jaxcompat._transforms.staged import PROGRAMS
 
 _WHEN = ("before the loop body", "after it")
 
+_Change = tuple[ValueType, ValueType]
+
 
 class Body(NamedTuple):
-    program: Program
+    turns: Turns
     init: Any
     promoted: dict[Cell, Any]
     """First values, for the states whose weak type the body does not keep."""
@@ -86,22 +88,36 @@ def trace_body(
     init: Any,
     arguments: Callable[[Any], Sequence[Any]],
     carry_of: Callable[[Any], Any],
+    steps: object,
     rows: Mapping[Cell, Any] | None = None,
 ) -> Body:
     """`arguments` makes the body's arguments from a carry, and `carry_of` finds it in the output.
 
-    `rows` has the type of one slice of each state that is scanned over, and not carried.
+    `steps` is their number, if that is known. `rows` has the type of one slice of each state that
+    is scanned over, and not carried.
     """
     rows = rows or {}
     check_function(fun, transform)
     promoted: dict[Cell, Any] = {}
-    while True:  # Each round but the last makes a weak type strong, so there are few.
-        carry = avals_of(init, f"The initial value of {transform}")
+
+    def trace(carry: Any, assumed: dict[Cell, Any]) -> Turn:
         call = Arguments(arguments(carry), {})
-        program = PROGRAMS.program(fun, call, transform, assume={**promoted, **rows})
-        after, out = types_after(program)
-        types = {cell: (program.before[cell], after[cell]) for cell in after if cell not in rows}
-        carry_types = type_from_avals(carry), type_from_avals(carry_of(out))
+        return Turn(PROGRAMS.program(fun, call, transform, assume=assumed), carry, assumed)
+
+    def types_in(turn: Turn) -> tuple[dict[Cell, _Change], _Change]:
+        after, out = types_after(turn.program)
+        types = {c: (turn.program.before[c], after[c]) for c in after if c not in rows}
+        return types, (type_from_avals(turn.carry), type_from_avals(carry_of(out)))
+
+    def checked(turn: Turn, types: dict[Cell, _Change], carry_types: _Change) -> Turn:
+        for cell, (before, then) in types.items():
+            require_same_type(cell.label, before, then, _WHEN)
+        require_same_type(f"The carry of {name_of(fun)}", *carry_types, _WHEN)
+        return turn
+
+    while True:  # Each round but the last makes a weak type strong, so there are few.
+        first = trace(avals_of(init, f"The initial value of {transform}"), {**promoted, **rows})
+        types, carry_types = types_in(first)
         changing = [cell for cell in types if any(_promotions(*types[cell]))]
         if not changing and not any(_promotions(*carry_types)):
             break
@@ -109,10 +125,15 @@ def trace_body(
         for cell in changing:
             value = promoted[cell] if cell in promoted else access.read(cell)
             promoted[cell] = _promote(value, *types[cell])
-    for cell, (before, then) in types.items():
-        require_same_type(cell.label, before, then, _WHEN)
-    require_same_type(f"The carry of {name_of(fun)}", *carry_types, _WHEN)
-    return Body(program, init, promoted)
+    turns = turns_from(
+        checked(first, types, carry_types),
+        lambda *start: checked(turn := trace(*start), *types_in(turn)),
+        carry_of,
+        list(types),
+        steps if isinstance(steps, int) else None,
+        name_of(fun),
+    )
+    return Body(turns, init, promoted)
 
 
 def _promotions(before: ValueType, after: ValueType) -> list[bool]:

@@ -21,7 +21,8 @@ from jaxcompat._tracing.direct import transaction
 from jaxcompat._transforms.idle_lanes import in_active_lanes
 from jaxcompat._transforms.loops.body import trace_body
 from jaxcompat._transforms.loops.progress import ProgressBar, check_pbar
-from jaxcompat._transforms.staged import Pure, run_staged
+from jaxcompat._transforms.loops.turns import run_turns
+from jaxcompat._transforms.staged import Pure
 
 T = TypeVar("T")
 
@@ -126,11 +127,11 @@ def _fori_loop(
     if jit_is_disabled() and length and pbar is None:
         return transaction(_python_loop, body_fun, lower, length, init_val)
     body = trace_body(
-        "fori_loop", body_fun, init_val, lambda value: (lower, value), lambda out: out
+        "fori_loop", body_fun, init_val, lambda value: (lower, value), lambda out: out, length
     )
     unroll = 1 if unroll is None else unroll
     options = _Options(length, unroll, type(unroll), pbar)
     operands = lower, upper, body.init
-    return run_staged(
-        _fori, [body.program], options, *operands, promoted=body.promoted, has_bar=pbar is not None
+    return run_turns(
+        _fori, body.turns, options, *operands, promoted=body.promoted, has_bar=pbar is not None
     )

@@ -64,7 +64,7 @@ def map(f: Callable[[X], Y], xs: X, *, batch_size: int | None = None) -> Y:
         batch_size = checked_count("batch_size", batch_size, 1)
     x, length = rows_of(xs, None, "map")
     if batch_size is not None and length:
-        program = trace_body("map", f, None, lambda _: (x,), lambda _: None).program
+        program = trace_body("map", f, None, lambda _: (x,), lambda _: None, 1).turns.final
         if program.split.issuperset(program.written):
             ys: Y = run_staged(_map, [program], (length, min(batch_size, length)), xs)
             return ys

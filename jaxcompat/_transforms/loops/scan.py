@@ -28,7 +28,8 @@ from jaxcompat._tracing.trace import peek_type
 from jaxcompat._transforms.loops.blocks import Blocks, Step
 from jaxcompat._transforms.loops.body import rows_of, state_rows, trace_body
 from jaxcompat._transforms.loops.progress import ProgressBar, check_pbar
-from jaxcompat._transforms.staged import Pure, run_staged
+from jaxcompat._transforms.loops.turns import run_turns
+from jaxcompat._transforms.staged import Pure
 
 Carry = TypeVar("Carry")
 X = TypeVar("X")
@@ -130,12 +131,13 @@ def _loop(
         return out[0]
 
     arguments = lambda carry: (carry, x) if options.has_carry else x
-    body = trace_body(transform, f, init, arguments, carry_of, rows)
-    Listed("in_states", cells, f, is_kept=False).check(body.program.before, (), thread.top)
-    sliced = tuple(cell for cell in cells if cell in body.program.before)
-    out = run_staged(
+    body = trace_body(transform, f, init, arguments, carry_of, length, rows)
+    touched = body.turns.final.before
+    Listed("in_states", cells, f, is_kept=False).check(touched, (), thread.top)
+    sliced = tuple(cell for cell in cells if cell in touched)
+    out = run_turns(
         _scan,
-        [body.program],
+        body.turns,
         options._replace(length=length, unroll_type=type(options.unroll)),
         body.init,
         (access.read_all(sliced), xs),

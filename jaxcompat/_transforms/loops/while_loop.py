@@ -18,11 +18,13 @@ from jaxcompat._errors import InvalidTypeError, TraceContextError
 from jaxcompat._state.arrays import as_arrays, show_type
 from jaxcompat._tracing.arguments import Arguments, check_function, checked_count, name_of
 from jaxcompat._tracing.direct import transaction
+from jaxcompat._tracing.program import Program
 from jaxcompat._transforms.idle_lanes import in_active_lanes
 from jaxcompat._transforms.loops.blocks import block_size, recomputed
 from jaxcompat._transforms.loops.body import trace_body
+from jaxcompat._transforms.loops.turns import Turn, run_turns
 from jaxcompat._transforms.same_type import type_from_avals
-from jaxcompat._transforms.staged import PROGRAMS, Pure, Runner, run_staged
+from jaxcompat._transforms.staged import PROGRAMS, Pure, Runner
 
 T = TypeVar("T")
 
@@ -88,8 +90,13 @@ def _loop(
     check_function(body_fun, transform)
     if jit_is_disabled() and not is_tracing():
         return transaction(_python_loop, cond_fun, body_fun, init, options and options[0])
-    body = trace_body(transform, body_fun, init, lambda carry: (carry,), lambda out: out)
-    test = PROGRAMS.program(cond_fun, Arguments((body.init,), {}), transform, assume=body.promoted)
+    body = trace_body(transform, body_fun, init, lambda carry: (carry,), lambda out: out, None)
+    tests = [_test(transform, cond_fun, turn) for turn in body.turns.each]
+    return run_turns(runner, body.turns, options, body.init, tests=tests, promoted=body.promoted)
+
+
+def _test(transform: str, cond_fun: Callable[[Any], Any], turn: Turn) -> Program:
+    test = PROGRAMS.program(cond_fun, Arguments((turn.carry,), {}), transform, assume=turn.assumed)
     for cell in test.written:
         raise TraceContextError(
             f"{cell.label} is written in the condition of {transform}, which would lose the "
@@ -101,7 +108,7 @@ def _loop(
             f"The condition of {transform} must return one boolean, and {name_of(cond_fun)} "
             f"returned {show_type(type_from_avals(answer))}."
         )
-    return run_staged(runner, [test, body.program], options, body.init, promoted=body.promoted)
+    return test
 
 
 def _python_loop(
