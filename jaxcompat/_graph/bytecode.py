@@ -97,6 +97,9 @@ class _Reader:
         for inner in code.co_consts:
             if isinstance(inner, CodeType):
                 self._link(inner, uses_in(inner, namespace))
+            elif type(inner) is str and not {"format", "format_map"}.isdisjoint(code.co_names):
+                for name in uses.attributes_in(inner):
+                    self._unknown.step(uses.GET, name).is_whole = True
         if "super" in code.co_names and code.co_argcount:
             variables[0].is_whole = True
             for name in code.co_names:

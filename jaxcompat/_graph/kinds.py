@@ -175,7 +175,9 @@ def kind_of(cls: type) -> Kind:
     package, is_users = package_of(cls.__module__), not is_library_class(cls)
     container = next((base for base in (*SEQUENCES, *MAPPINGS) if issubclass(cls, base)), None)
     is_wrapper = wraps_a_function(cls)
-    is_closed = package in _MACHINERY or (package in _NUMERICAL and not is_wrapper)
+    # SciPy's objects, and JAX's sparse matrices, hold a user's arrays and numbers.
+    is_open = is_wrapper or package == "scipy" or "sparse" in str(cls.__module__).split(".")
+    is_closed = package in _MACHINERY or (package in _NUMERICAL and not is_open)
     is_leaf = issubclass(cls, (Tracer, jax.Array, np.generic, Opaque)) or cls in PLAIN
     if not (is_users or container or issubclass(cls, np.ndarray)):
         is_leaf |= is_closed or issubclass(cls, (enum.Enum, *_DESCRIPTIONS))

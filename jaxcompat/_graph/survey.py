@@ -214,6 +214,9 @@ class Survey:
         elif (found := self.edge(node, way, key, child)) is None:
             if type(child) not in PLAIN:
                 anywhere.use_library(self, child, use, assumed)
+            elif type(child) is str and "{" in child:
+                for name in uses.attributes_in(child):
+                    anywhere.take_name(self, uses.GET, name, WHOLE, assumed)
         elif use is WHOLE or not is_read:
             self.work.append((whole.use, self, found, assumed))
         elif use is not SEEN:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -95,3 +96,9 @@ class Uses(NamedTuple):
 
 WHOLE, SEEN = Use(), Use()
 WHOLE.is_whole = SEEN.is_seen = True
+
+
+def attributes_in(template: str) -> list[str]:
+    """The attributes that `template.format` would read, such as `rate` for `"{0.rate}"`."""
+    fields = re.findall(r"\{\w*([.\[][^\s{}!:]*)[}!:]", template)
+    return re.findall(r"\.([^\W\d]\w*)", "".join(fields))

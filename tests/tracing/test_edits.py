@@ -148,6 +148,25 @@ CASES = {
         "ms[0].b = 2",
     ),
     "attrgetter": ("m = Box(a=1); g = operator.attrgetter('a')\nf = lambda x: x * g(m)", "m.a = 2"),
+    "format": ("m = Box(a=Box(b=1))\nf = lambda x: x * int('{0.a.b:d}'.format(m))", "m.a.b = 2"),
+    "a kept template": (
+        "m = Box(a=1, text='{ms[0].a}')\nf = lambda x: x * int(m.text.format(ms=[m]))",
+        "m.a = 2",
+    ),
+    "a sparse matrix of SciPy's": (
+        "from scipy import sparse; m = sparse.csr_matrix(np.eye(2))\n"
+        "f = lambda x: x * float(m.sum())",
+        "m.data[0] = 5",
+    ),
+    "a distribution of SciPy's": (
+        "from scipy import stats; m = stats.norm(loc=1)\nf = lambda x: x * float(m.mean())",
+        "m.kwds['loc'] = 5",
+    ),
+    "a sparse matrix of JAX's": (
+        "from jax.experimental import sparse; m = sparse.BCOO.fromdense(jnp.eye(2))\n"
+        "f = lambda x: x * m.todense().sum()",
+        "m.data = 2 * m.data",
+    ),
     "asdict": (
         "C = dataclasses.make_dataclass('C', ['a']); m = C(C(1))\n"
         "f = lambda x: x * dataclasses.asdict(m)['a']['a']",
