@@ -111,8 +111,9 @@ def _follow_the_doctor(env: Environment) -> None:
     after = json.loads(env.python("-m", "jaxcompat_cli", "doctor", "--format", "json").stdout)
     env.show(after["recommended"] == advice["recommended"], "doctor then keeps it", after)
     for path in {x["path"] for x in after["breaks"] if x["at_import"]}:
-        done = env.python("-c", f"import {path.removesuffix('.py').replace('/', '.')}")
-        env.show("jax" in done.stderr.rpartition("Error")[2], f"{path} fails, as it says", done)
+        module = ".".join(Path(path.rpartition("site-packages")[2]).with_suffix("").parts[1:])
+        done = env.python("-c", f"import {module}")
+        env.show("jax" in done.stderr.rpartition("Error")[2], f"{module} fails, as it says", done)
 
 
 def _revive_nnx(env: Environment) -> None:
