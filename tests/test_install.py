@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.test_docs import code_of
+
 pytestmark = pytest.mark.installs
 
 ROOT = Path(__file__).parents[1]
@@ -30,6 +32,7 @@ def test_it_runs_outside_the_checkout(source, tmp_path):
 
     accuracy = run(python, "-W", "error", "digits.py").rpartition(" ")[2]
     assert float(accuracy.rstrip("%\n")) > 95
+    run(python, "-W", "error", "-c", code_of("tutorial.md"))  # It checks its own results.
     package = Path(run(python, "-c", "import jaxcompat; print(jaxcompat.__path__[0])").strip())
     assert package.is_relative_to(tmp_path)
     assert (package / "py.typed").exists()

@@ -86,7 +86,8 @@ print({name: jax.config.values[name] for name in settings} == settings, xla_brid
 """
 
 
-def test_import_refuses_an_old_jax_tries_a_new_one_and_starts_nothing():
+def test_import_refuses_an_old_jax_tries_a_new_one_and_starts_nothing(monkeypatch):
+    monkeypatch.delenv("JAXCOMPAT_RUN", raising=False)  # Under `run`, a child imports us with JAX.
     run = subprocess.run([sys.executable, "-c", IMPORT], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     refusal, *rest = run.stdout.splitlines()
