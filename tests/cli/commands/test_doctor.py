@@ -183,7 +183,8 @@ def test_a_module_of_jaxs_that_needs_an_absent_package(install, install_jax, doc
     found = doctor()
     assert found["status"] == 1
     assert "scipy" in found["problems"][0]
-    assert found["install"] is None  # The JAX that is there suits it.
+    # Another JAX is advised only if this one does not run at all, as old ones do not without SciPy.
+    assert (found["install"] is not None) == any("does not run" in x for x in found["problems"])
 
 
 def test_an_unrecorded_jax_beside_a_new_scipy(install, install_jax):
