@@ -118,7 +118,8 @@ def transform_keywords():
 
 @native("0.11.0", first="0.4.35")
 def make_mesh_keywords():
-    assert jax.make_mesh(axis_shapes=(4,), axis_names=("x",)).shape == {"x": 4}
+    mesh = jax.make_mesh(axis_shapes=(4,), axis_names=("x",), devices=jax.devices("cpu"))
+    assert mesh.shape == {"x": 4}
 
 
 @native("0.5.3")

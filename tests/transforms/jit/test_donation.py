@@ -67,7 +67,7 @@ def test_an_array_that_something_else_holds_is_kept(kind, holder):
 
 
 def test_a_sharded_array_is_donated_unless_a_shard_is_held():
-    mesh = jax.sharding.Mesh(np.array(jax.devices()), ("i",))
+    mesh = jax.sharding.Mesh(np.array(jax.devices("cpu")), ("i",))
     spread = jax.sharding.NamedSharding(mesh, jc.sharding.P("i"))
     state = jc.State(jax.device_put(np.zeros(64, "f"), spread) + 1)
     step, first = stepper(state), state.value.addressable_data(0).unsafe_buffer_pointer()
