@@ -107,7 +107,7 @@ def admit(survey: Survey, node: Node, cls: Node | None) -> None:
     if ATTRIBUTE not in node.held:
         return
     survey.pool.whole.append(node)
-    names = [*node.attributes, "name"] if node.is_state else [*node.attributes]
+    names = [*node.attributes, *(["name"] if node.is_state else node.kind.fields)]
     for name in names:
         survey.pool.having.setdefault(name, []).append(node)
     if cls is not None:

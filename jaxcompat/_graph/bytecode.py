@@ -258,6 +258,8 @@ class _Reader:
         if name in ("COMPARE_OP", "CONTAINS_OP", "IS_OP"):
             if not constants:
                 self._unknown.step(uses.IDENTIFIES if name == "IS_OP" else uses.COMPARES)
+                for value in self._stack[-2:] if name == "COMPARE_OP" else ():
+                    self._use(value).step(uses.GET, "__eq__").is_whole = True
         elif name == "MATCH_CLASS":
             if argument:
                 self._use([self._anything, *self._stack][-2:][0]).step(uses.MATCH)

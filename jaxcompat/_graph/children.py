@@ -64,7 +64,7 @@ def children(obj: Any) -> Children:
     if issubclass(cls, POINTERS):
         return {TARGET: {None: target(obj)}}
     found: Children = {}
-    if kind.container is not None or issubclass(cls, np.ndarray) or _is_users_cache(obj):
+    if kind.container is not None or issubclass(cls, np.ndarray) or is_users_cache(obj):
         found[ENTRY if kind.container in MAPPINGS else ITEM] = contents(obj)
     if kind.parts:
         found[PART] = {name: getattr(obj, name) for name in kind.parts}
@@ -138,8 +138,8 @@ def instance_dict(obj: Any) -> Any:
 def contents(obj: Any) -> Any:
     """A container as a list or a dict, whatever its class has overridden."""
     base = kind_of(type(obj)).container
-    if type(obj) is _CACHE:
-        return _cached_objects(obj)
+    if type(obj) is _CACHE:  # What it hands out and may be edited, such as a program's one config.
+        return [x for x in cached_results(obj).values() if not is_leaf(x)]
     if base is None:  # A NumPy array of objects.
         return [obj.shape, *obj.flat]
     if base is PAIRS:
@@ -150,21 +150,19 @@ def contents(obj: Any) -> Any:
 _CACHE = type(functools.cache(int))
 
 
-def _is_users_cache(obj: object) -> bool:
+def is_users_cache(obj: object) -> bool:
     return type(obj) is _CACHE and not is_installed(getattr(obj, "__module__", None))
 
 
-def _cached_objects(cache: Any) -> list[Any]:
-    """What a `functools.cache` hands out and may be edited, such as a program's one config."""
+def cached_results(cache: Any) -> dict[int, Any]:
+    """What a `functools.cache` remembers, by the id of each key."""
     # Only the collector shows what is inside: a dict of the results, or else of links to them.
     held = [x for x in gc.get_referents(cache) if x is not vars(cache)]
-    *results, table = held[: max(i for i, x in enumerate(held) if type(x) is dict) + 1]
+    *links, table = held[: max(i for i, x in enumerate(held) if type(x) is dict) + 1]
     if cache.cache_parameters()["maxsize"] is None:
-        results = list(table.values())
-    else:
-        keys = set(map(id, table))
-        results = [result for key, result in itertools.pairwise(results) if id(key) in keys]
-    return [x for x in results if not is_leaf(x)]
+        return {id(key): result for key, result in table.items()}
+    keys, rest = set(map(id, table)), iter(links)
+    return {id(key): next(rest) for key in rest if id(key) in keys}  # A result follows its key.
 
 
 def target(obj: Any) -> Any:

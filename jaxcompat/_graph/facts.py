@@ -40,7 +40,9 @@ _SOURCES = {
     nodes.GLOBALS: "{n}.__globals__",
     nodes.CLASS: "type({n})",
     nodes.NAME: _DOT,
-    nodes.INHERITED: "class_dict(mro({n})[{key[0]}])[{key[1]!r}]",
+    nodes.FIELD: "of_object({n}, {key!r})",
+    nodes.RESULTS: ITSELF,
+    nodes.INHERITED: "class_dict(mro({n})[{key[0]}]).get({key[1]!r}, MISSING)",
 }
 
 # When the value `{x}` is wrong, given the constant `{k}`.

@@ -70,6 +70,7 @@ def _tell(variables: Any, steps: Sequence[tuple[int, Any]]) -> None:
 
 _HELPERS: dict[str, Any] = {
     "__name__": __name__,
+    "MISSING": MISSING,
     "member": _member,
     "mro": mro,
     "class_dict": class_dict,

@@ -17,9 +17,11 @@ from types import (
     FrameType,
     FunctionType,
     GenericAlias,
+    GetSetDescriptorType,
     MappingProxyType,
     MemberDescriptorType,
     MethodType,
+    MethodWrapperType,
     ModuleType,
     SimpleNamespace,
     TracebackType,
@@ -148,6 +150,7 @@ class Kind(NamedTuple):
     container: Any  # The built-in container that they are, if any.
     parts: tuple[str, ...]  # What they hold beside their attributes and items.
     slots: tuple[tuple[int, str], ...]  # Each with the place in the MRO of its class.
+    fields: tuple[str, ...]  # The other attributes that C code keeps, such as an error's `args`.
     is_state: bool
     is_users: bool
     is_unique: bool  # Part of them is hidden from us, so no other object can stand for one.
@@ -158,6 +161,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
     Wrapper: (),
     MethodType: ("__self__", "__func__"),
     BuiltinFunctionType: ("__self__",),
+    MethodWrapperType: ("__self__",),
     functools.partial: ("func", "args", "keywords"),
     collections.defaultdict: ("default_factory",),
     property: ("fget", "fset"),
@@ -167,7 +171,8 @@ _PARTS: dict[type, tuple[str, ...]] = {
 }
 POINTERS: tuple[type, ...] = (weakref.ref, *weakref.ProxyTypes, contextvars.ContextVar)
 _SEEN_WHOLE = {object, SimpleNamespace, weakref.ref, *SEQUENCES, *MAPPINGS, *_PARTS}
-_SEEN_WHOLE -= {BuiltinFunctionType, Wrapper}
+_SEEN_WHOLE -= {BuiltinFunctionType, MethodWrapperType, Wrapper}
+_SPECIAL_FIELDS = ("__defaults__", "__kwdefaults__", "__name__")
 
 
 @remembered
@@ -195,11 +200,22 @@ def kind_of(cls: type) -> Kind:
             for name, member in vars(base).items()
             if type(member) is MemberDescriptorType
         ),
+        fields=tuple(name for base in cls.__mro__ for name in _fields(base)),
         is_state=issubclass(cls, Holder),
         is_users=is_users,
         is_unique=cls is object or any(map(_hides_something, bases)),
         reads_itself=not issubclass(cls, Holder) and any(map(_reads_itself, bases)),
     )
+
+
+def _fields(base: type) -> list[str]:
+    members = {} if base in _PARTS or "__slots__" in vars(base) else vars(base)
+    return [
+        name
+        for name, member in members.items()
+        if type(member) in (GetSetDescriptorType, MemberDescriptorType)
+        and (name in _SPECIAL_FIELDS or not name.startswith("_"))
+    ]
 
 
 def _hides_something(base: type) -> bool:

@@ -31,6 +31,8 @@ GLOBAL = "global"  # From that dict to a value.
 INHERITED = "inherited"  # A member of a base class, by its place in the MRO and its name.
 VALUE = "value"  # A dict's value by position, where its key cannot be written as source.
 NAME = "name"  # A State's.
+FIELD = "field"  # One of the `fields` of its kind.
+RESULTS = "results"  # What a `functools.cache` remembers.
 
 
 _NO_ATTRIBUTES: dict[str, Any] = {}
@@ -63,6 +65,11 @@ class Node:
         self.via: Via | None = None  # The step by which a guard gets to it.
         # What was read: a node, or what to expect of a leaf.
         self.edges: dict[tuple[str, Any], Any] = {}
+
+    def must_lack(self, names: Iterable[str]) -> None:
+        """For a class: it matters that it defines none of these, beyond those that it does."""
+        if new := [x for x in names if x not in self.absent and x not in self.attributes]:
+            self.absent = self.absent.union(new)
 
     def forget(self, via: Via) -> None:
         """No longer count this place as read."""

@@ -19,7 +19,7 @@ from jaxcompat._graph import uses
 from jaxcompat._graph.bytecode import uses_in
 from jaxcompat._graph.children import attributes
 from jaxcompat._graph.kinds import is_library_code
-from jaxcompat._graph.reflection import COPYING_CODE
+from jaxcompat._graph.reflection import READS_ALL
 from jaxcompat._graph.uses import Step
 
 
@@ -70,9 +70,10 @@ def _report(frame: FrameType) -> bool:
     code, namespace = frame.f_code, frame.f_globals
     if code is _probe.__code__:
         _thread.is_heard = True
-    elif id(code) in COPYING_CODE:
+    elif id(code) in READS_ALL:
         for action in (uses.VARS, uses.CLASS) if _thread.listeners else ():
-            observe(frame.f_locals.get(code.co_varnames[0]), (action, None))
+            for name in (code.co_varnames[0], "other"):
+                observe(frame.f_locals.get(name), (action, None))
     elif is_library_code(code, namespace):
         return False
     elif _thread.listeners:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import copy
 import dataclasses
 import inspect
@@ -29,9 +30,10 @@ EQUALITY = _use((uses.GET, "__eq__"), (uses.GET, "__ne__"))
 ENVIRONMENT = _use((uses.GET, "_data"))
 
 _GETTERS = (operator.attrgetter, operator.methodcaller)
+_INSPECTORS = (inspect.getattr_static, inspect.getmembers)
 _LOOPS = [lax.cond, lax.fori_loop, lax.map, lax.scan, lax.switch, lax.while_loop]
 _FUNCTIONS: dict[str, list[object]] = {
-    uses.ANY: [getattr, hasattr, eval, exec, dir, inspect.getmembers, *_GETTERS],
+    uses.ANY: [getattr, hasattr, eval, exec, dir, *_INSPECTORS, *_GETTERS],
     uses.VARS: [vars, pickle.dumps],
     uses.CLASS: [type],
     uses.STORES: [setattr],
@@ -39,13 +41,15 @@ _FUNCTIONS: dict[str, list[object]] = {
     uses.ADDRESSES: [id],
 }
 _IMPLIED = {id(f): _use((action, None)) for action, each in _FUNCTIONS.items() for f in each}
+_IMPLIED[id(inspect.signature)] = _use((uses.GET, "__defaults__"), (uses.GET, "__kwdefaults__"))
 
 _COPIERS = [copy.copy, copy.deepcopy, dataclasses.replace, dataclasses.asdict, dataclasses.astuple]
 _IMPLIED |= dict.fromkeys(map(id, _COPIERS), _use((uses.VARS, WATCHED), (uses.CLASS, WATCHED)))
 _INNER = [vars(dataclasses).get(name) for name in ("_asdict_inner", "_astuple_inner", "_replace")]
+_INNER += [getattr(argparse.Namespace, name) for name in ("__contains__", "__eq__", "__repr__")]
 
-COPYING_CODE = {id(function.__code__) for function in (*_COPIERS, *_INNER) if function is not None}
-"""When this code starts, all the attributes of its first argument are read."""
+READS_ALL = {id(function.__code__) for function in (*_COPIERS, *_INNER) if function is not None}
+"""When this code starts, all the attributes of its first argument are read, and of any `other`."""
 
 
 def implied_by(function: object) -> Use | None:

@@ -6,7 +6,7 @@ import builtins
 import collections
 import functools
 from collections.abc import Sequence
-from types import FunctionType, MemberDescriptorType, ModuleType
+from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from jaxcompat._graph import anywhere, nodes, uses, whole
@@ -21,10 +21,11 @@ from jaxcompat._graph.children import (
     each_child,
     is_namespace,
 )
-from jaxcompat._graph.kinds import PLAIN, is_library_class, kind_of
+from jaxcompat._graph.kinds import PLAIN, is_installed, is_library_class, kind_of
 from jaxcompat._graph.nodes import Node, is_ordinary
 from jaxcompat._graph.search import holders_of_states, place_of
 from jaxcompat._graph.uses import SEEN, WHOLE, Step, Use
+from jaxcompat._graph.values import is_plain
 
 if TYPE_CHECKING:
     from jaxcompat._graph.survey import Survey
@@ -113,11 +114,26 @@ def take_attribute(
         is_inherited = any(name in vars(base) for base in type(obj).__mro__)
         if name in _slots(obj) or not (is_inherited or node.container is not None):
             node.absent |= {name}
+        if cls is not None:
+            cls.must_lack([name if is_inherited else "__getattr__"])
+        if name in node.kind.fields and not node.is_internal:
+            _take_field(survey, node, name, use, assumed)
+        elif name in ("__eq__", "__repr__") and issubclass(type(obj), SimpleNamespace):
+            take_all_attributes(survey, node, assumed, with_members=False)
         passes_it_on = hasattr(type(obj), "__getattr__") or "__getattr__" in own
         if is_inherited or passes_it_on or TARGET in node.held or type(obj) is FunctionType:
             whole.use(survey, node, assumed)
         if TARGET in node.held:  # A proxy takes it from its target.
             anywhere.take_name(survey, uses.GET, name, use, assumed)
+
+
+def _take_field(survey: Survey, node: Node, name: str, use: Use, assumed: bool) -> None:
+    try:
+        value, again = (object.__getattribute__(node.obj, name) for _ in range(2))
+    except Exception:  # The trace gets this error too.
+        return
+    if value is again or is_plain(value):  # Some fields make a new object each time.
+        survey.follow(node, nodes.FIELD, name, value, use, assumed)
 
 
 def _take_from_state(survey: Survey, node: Node, name: str, use: Use, assumed: bool) -> None:
@@ -172,13 +188,18 @@ def _set_attribute(survey: Survey, node: Node, name: str | None, assumed: bool) 
 
 def _take_inherited(survey: Survey, node: Node, name: str, assumed: bool) -> None:
     is_class = issubclass(type(node.obj), type)
-    if (cls := node if is_class else survey.class_of(node)) is not None:
-        for place, base in enumerate(cls.obj.__mro__):
-            if name in vars(base) and not is_library_class(base):
-                receiver, key = None if is_class else node, (place, name)
-                take_member(
-                    survey, receiver, cls, nodes.INHERITED, key, vars(base)[name], WHOLE, assumed
-                )
+    if (cls := node if is_class else survey.class_of(node)) is None:
+        return
+    receiver, bases = None if is_class else node, cls.obj.__mro__
+    for place, base in enumerate(bases):
+        key = place, name
+        if is_library_class(base):
+            continue
+        if name in vars(base):
+            member = vars(base)[name]
+            take_member(survey, receiver, cls, nodes.INHERITED, key, member, WHOLE, assumed)
+        elif any(name in vars(x) for x in bases[place:]) and not is_installed(base.__module__):
+            cls.edges[nodes.INHERITED, key] = MISSING  # It must not come to override it.
 
 
 def _take_item(survey: Survey, node: Node, action: str, key: Any, use: Use, assumed: bool) -> None:

@@ -14,8 +14,8 @@ import numpy as np
 
 from jaxcompat._adapters.ir.same_jaxpr import same_array
 from jaxcompat._adapters.values.types import Tracer
-from jaxcompat._graph.children import MISSING
-from jaxcompat._graph.kinds import PLAIN, Placeholder, is_leaf, package_of
+from jaxcompat._graph.children import MISSING, cached_results, instance_dict
+from jaxcompat._graph.kinds import PLAIN, Placeholder, is_leaf, kind_of, package_of
 
 SMALL = 1 << 16
 """Arrays of up to this many bytes are compared by content, and larger ones by identity."""
@@ -95,12 +95,16 @@ class NumpyContents:
         return is_intact and _contents(now) == self.contents
 
     def __repr__(self) -> str:
-        shape, dtype, data = self.contents
+        shape, dtype, data, *_ = self.contents
         return shown(np.frombuffer(data, dtype).reshape(shape) if data else self.array)
 
 
-def _contents(array: Any) -> tuple[Any, Any, bytes]:
-    return array.shape, array.dtype, array.tobytes()
+def _contents(array: Any) -> tuple[Any, ...]:
+    found = array.shape, array.dtype, array.tobytes()
+    if type(array) is np.ndarray or not kind_of(type(array)).is_users:
+        return found
+    own = instance_dict(array).items()  # A subclass may have attributes, such as a unit.
+    return *found, {name: repr(x) if is_plain(x) else id(x) for name, x in own}
 
 
 class JaxContents:
@@ -127,6 +131,24 @@ class JaxContents:
         return shown(self.array)
 
 
+class CachedResults:
+    """The numbers and arrays that a `functools.cache` held, and so gave with no code running."""
+
+    __slots__ = ("results",)
+
+    def __init__(self, cache: Any) -> None:
+        results = cached_results(cache).items()
+        self.results = {key: expectation(x) for key, x in results if is_leaf(x)}
+
+    def __call__(self, cache: Any) -> bool:
+        now = cached_results(cache)
+        is_full = len(now) == cache.cache_parameters()["maxsize"]  # It then drops old results.
+        return all(matches(x, now[k]) if k in now else is_full for k, x in self.results.items())
+
+    def __repr__(self) -> str:
+        return "a cache that has since been cleared"
+
+
 class AnyPlaceholder:
     def __call__(self, now: object) -> bool:
         return issubclass(type(now), Placeholder)
@@ -135,12 +157,14 @@ class AnyPlaceholder:
         return "a traced value"
 
 
-MATCHERS = (Identity, NumpyContents, JaxContents, AnyPlaceholder)
+MATCHERS = (Identity, NumpyContents, JaxContents, CachedResults, AnyPlaceholder)
 
 
 def expectation(leaf: Any) -> Any:
     """What to keep of a leaf: itself, if `same` can compare it, or else one of the matchers."""
     cls: Any = type(leaf)
+    if cls is np.void:  # A record, which is a view of its array.
+        return NumpyContents(leaf)
     if is_plain(leaf) or issubclass(cls, (type, ModuleType, BuiltinFunctionType, np.generic)):
         return leaf
     if issubclass(cls, Tracer):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from jax.tree_util import all_leaves
 
-from jaxcompat._graph import anywhere, nodes, steps
+from jaxcompat._graph import anywhere, nodes, steps, uses
 from jaxcompat._graph.bytecode import uses_in
 from jaxcompat._graph.children import (
     ATTRIBUTE,
@@ -18,12 +18,15 @@ from jaxcompat._graph.children import (
     MISSING,
     PART,
     TARGET,
+    class_dict,
     each_child,
+    is_users_cache,
     pairs,
 )
 from jaxcompat._graph.kinds import PLAIN, Wrapper, is_library_function, package_of
 from jaxcompat._graph.nodes import Node, is_ordinary
-from jaxcompat._graph.uses import WHOLE
+from jaxcompat._graph.uses import SEEN, WHOLE
+from jaxcompat._graph.values import CachedResults
 
 if TYPE_CHECKING:
     from jaxcompat._graph.survey import Survey
@@ -32,7 +35,10 @@ if TYPE_CHECKING:
 _CALLED_BY_NAME = {"__eq__", "__ne__", "__format__", "__repr__", "__str__"}
 _CALLED_TO_MAKE = {"__init__", "__new__", "__post_init__", "__setstate__", "tree_unflatten"}
 _NEVER_CALLED = {"__annotate__", "__annotate_func__", "__del__", "__init_subclass__", "__replace__"}
-_READ_BY_LIBRARIES = ("dtype", "keys", "shape")
+_READ_BY_LIBRARIES = ("_value_", "dtype", "keys", "shape")
+# Those that a class may yet be given.
+_SPECIAL_METHODS = {"__array__", "__call__", "__jax_array__", "__missing__", "__setattr__"}
+_SPECIAL_METHODS |= {name for name in [*vars(int), *vars(list)] if not is_ordinary(name)}
 
 Bound = tuple[Node | None, ...]
 """The first arguments of a call, where they are known."""
@@ -62,20 +68,24 @@ def use(survey: Survey, node: Node, assumed: bool) -> None:
     if node.is_state:
         pass
     elif issubclass(type(obj), type):
-        for name in _special_methods(node, making=True):
+        for name in _special_methods(survey, node, making=True):
             steps.take_member(
                 survey, None, node, ATTRIBUTE, name, node.attributes[name], WHOLE, assumed
             )
+        for name in _asked_by_isinstance(node):
+            anywhere.take_name(survey, uses.PROBE, name, SEEN, assumed)
     elif type(obj) is ModuleType:
         if "__getattr__" in node.attributes:
             steps.take_attribute(survey, node, "__getattr__", WHOLE, assumed, is_probe=False)
     elif not kind.is_users and callable(obj):  # A wrapper, such as `jax.jit` makes.
         steps.take_all_attributes(survey, node, assumed, with_members=False)
+        if is_users_cache(obj) and (results := CachedResults(obj)).results:
+            node.edges.setdefault((nodes.RESULTS, None), results)
     elif kind.reads_itself or (kind.is_users and not all_leaves([obj])):
         steps.take_all_attributes(survey, node, assumed, with_members=False)
         survey.apply(cls, WHOLE, assumed)
     if cls is not None:
-        for name in _special_methods(cls, making=False):
+        for name in _special_methods(survey, cls, making=False):
             member = cls.attributes[name]
             steps.take_member(survey, node, cls, ATTRIBUTE, name, member, WHOLE, assumed)
     for name in _READ_BY_LIBRARIES:
@@ -170,12 +180,23 @@ def _is_jaxcompats(function: FunctionType) -> bool:
     return package_of(function.__globals__.get("__name__")) == "jaxcompat"
 
 
-def _special_methods(cls: Node, *, making: bool) -> list[str]:
+def _asked_by_isinstance(cls: Node) -> list[str]:
+    """The attributes by which a protocol knows its instances."""
+    own = class_dict(cls.obj)
+    if not (own.get("_is_protocol") and own.get("_is_runtime_protocol")):
+        return []
+    names = own.get("__protocol_attrs__") or [*own, *own.get("__annotations__", ())]
+    return [name for name in names if not name.startswith("_")]
+
+
+def _special_methods(survey: Survey, cls: Node, *, making: bool) -> list[str]:
     """Those that Python or JAX may call on an instance, or also to make one."""
     members = cls.attributes
     skipped = _NEVER_CALLED | _CALLED_BY_NAME | (set() if making else _CALLED_TO_MAKE)
     if members.get("__hash__") is not None:
         skipped = skipped - {"__eq__"}
+    if not cls.is_internal and survey.is_new(cls, "special methods", making):
+        cls.must_lack(_SPECIAL_METHODS - skipped)
     return [
         name
         for name, member in members.items()

@@ -10,11 +10,13 @@ import cProfile
 import dataclasses
 import enum
 import functools
+import inspect
 import operator
 import os
 import sys
 import threading
 import types
+import typing
 import weakref
 
 import jax
@@ -24,334 +26,9 @@ import pytest
 
 import jaxcompat as jc
 from tests.helpers import Scale, assert_close
+from tests.tracing.edits import CASES, PRELUDE
 
 X = np.float32(0.5)
-
-PRELUDE = """
-class Box:
-    def __init__(self, **attributes):
-        vars(self).update(attributes)
-def through(value):
-    return value
-"""
-
-# Each is a script that defines `f(x)`, and a statement that changes what it gives.
-CASES = {
-    "attribute": ("m = Box(a=1.0)\nf = lambda x: x * m.a", "m.a = 2.0"),
-    "attribute of what a call returns": ("m = Box(a=1)\nf = lambda x: x * through(m).a", "m.a = 2"),
-    "sign of zero": ("m = Box(a=0.0)\nf = lambda x: jnp.copysign(x, m.a)", "m.a = -0.0"),
-    "1 and True": ("m = Box(a=1)\nf = lambda x: x + (m.a is True)", "m.a = True"),
-    "inside a tuple": ("m = Box(a=(1, (2,)))\nf = lambda x: x * m.a[1][0]", "m.a = (1, (3,))"),
-    "slot": ("class S: __slots__ = 'a',\nm = S(); m.a = 1\nf = lambda x: x * m.a", "m.a = 2"),
-    "unset slot": (
-        "class S: __slots__ = 'a',\nm = S()\nf = lambda x: x + hasattr(m, 'a')",
-        "m.a = 2",
-    ),
-    "absent": ("m = Box()\nf = lambda x: x * getattr(m, 'a', 1)", "m.a = 2"),
-    "absent in the class": (
-        "m = Box()\nf = lambda x: x * getattr(through(m), 'a', 1)",
-        "Box.a = 2",
-    ),
-    "deleted": ("m = Box(a=2)\nf = lambda x: x * getattr(m, 'a', 1)", "del m.a"),
-    "absent, and caught by a caller": (
-        "m = Box()\ndef g(m): return m.a\ndef f(x):\n try: return x * g(m)\n except: return x",
-        "m.a = 2",
-    ),
-    "absent behind a property": (
-        "class C:\n p = property(lambda self: through(self).a)\nm = C()\n"
-        "f = lambda x: x + hasattr(m, 'p')",
-        "m.a = 2",
-    ),
-    "hides the class's": ("Box.a = 1; m = Box()\nf = lambda x: x * m.a", "m.a = 2"),
-    "base class": ("Box.a = 1\nclass C(Box): pass\nm = C()\nf = lambda x: x * m.a", "C.a = 2"),
-    "type(m)": ("Box.a = 1; m = Box(a=5)\nf = lambda x: x * type(through(m)).a", "Box.a = 2"),
-    "class of an object": (
-        "class C(Box): pass\nm = Box()\nf = lambda x: x + isinstance(m, C)",
-        "m.__class__ = C",
-    ),
-    "method": ("Box.g = lambda s: 1; m = Box()\nf = lambda x: x * m.g()", "Box.g = lambda s: 2"),
-    "hook": ("Box.g = lambda s: 1; m = Box()\nf = lambda x: x * m.g()", "m.g = lambda: 2"),
-    "super": (
-        "class A:\n def g(self): return self.a\nclass B(A):\n def g(self): return super().g()\n"
-        "m = B(); m.a = 1\nf = lambda x: x * m.g()",
-        "A.g = lambda self: 3",
-    ),
-    "property": ("Box.p = property(lambda s: s.a); m = Box(a=1)\nf = lambda x: x * m.p", "m.a = 2"),
-    "classmethod": (
-        "Box.a = 1; Box.g = classmethod(lambda c: c.a)\nf = lambda x: x * Box.g()",
-        "Box.a = 2",
-    ),
-    "staticmethod": (
-        "K = 1; Box.g = staticmethod(lambda: K); m = Box()\nf = lambda x: x * m.g()",
-        "K = 2",
-    ),
-    "cached_property": (
-        "class C:\n @functools.cached_property\n def p(self): return self.a\n"
-        "m = C(); m.a = 1\nf = lambda x: x * m.p",
-        "m.a = 2; del m.p",
-    ),
-    "descriptor": (
-        "class D:\n def __get__(self, obj, cls): return obj.a\n"
-        "Box.d = D(); m = Box(a=1)\nf = lambda x: x * m.d",
-        "m.a = 2",
-    ),
-    "__getattr__": (
-        "class P:\n def __getattr__(self, name): return getattr(inner, name)\n"
-        "inner = Box(a=1); m = P()\nf = lambda x: x * m.a",
-        "inner.a = 2",
-    ),
-    "__getattribute__": (
-        "class P(Box):\n def __getattribute__(self, name):\n"
-        "  return object.__getattribute__(self, 'b' if name == 'a' else name)\n"
-        "m = P(b=1)\nf = lambda x: x * m.a",
-        "m.b = 2",
-    ),
-    "operator": (
-        "Box.__rmul__ = lambda s, x: x * s.a; m = Box(a=1)\nf = lambda x: x + 2 * m",
-        "m.a = 2",
-    ),
-    "with": (
-        "Box.__enter__ = lambda s: s.a; Box.__exit__ = lambda *_: None; m = Box(a=1)\n"
-        "def f(x):\n with m as a: return x * a",
-        "m.a = 2",
-    ),
-    "equality": (
-        "C = dataclasses.make_dataclass('C', ['a']); m, n = C(1), C(1)\nf = lambda x: x + (m == n)",
-        "m.a = 2",
-    ),
-    "text": (
-        "Box.__repr__ = lambda s: s.a; m = Box(a='a')\nf = lambda x: x * len(f'{m}')",
-        "m.a = 'ab'",
-    ),
-    "identity": ("m, n = Box(), Box()\nf = lambda x: x + (m is n)", "n = m"),
-    "identity of lists": ("m, n = [], []\nf = lambda x: x + (m is n)", "n = m"),
-    "address": ("m = Box(); t = {id(m): 2}\nf = lambda x: x * t.get(id(m), 1)", "n, m = m, Box()"),
-    "computed name": ("m = Box(a0=1)\nf = lambda x, i=0: x * getattr(m, f'a{i}')", "m.a0 = 2"),
-    "names in a loop": (
-        "ms = [Box(a=1), Box(a=1, b=1)]\n"
-        "f = lambda x: x * sum([getattr(m, k, 0) for m in ms for k in 'ab'])",
-        "ms[0].b = 2",
-    ),
-    "name of a part": (
-        "m = Box(p=Box(a=1))\ndef f(x, m=m, k='a'): return x * getattr(m.p, k)",
-        "m.p.a = 2",
-    ),
-    "name behind a property": (
-        "Box.q = property(lambda s: s.p); m = Box(p=Box(a=1))\n"
-        "def f(x, m=m, k='a'): return x * getattr(m.q, k)",
-        "m.p.a = 2",
-    ),
-    "vars": ("m = Box(a=1)\ndef f(x, m=m): return x * sum(vars(m).values())", "m.b = 2"),
-    "__dict__": ("m = Box(a=1)\nf = lambda x: x * through(m).__dict__['a']", "m.a = 2"),
-    "__dict__ in a loop": (
-        "ms = [Box(a=1), Box()]\ndef f(x):\n for m in ms: x += len(m.__dict__)\n return x",
-        "ms[0].b = 2",
-    ),
-    "attrgetter": ("m = Box(a=1); g = operator.attrgetter('a')\nf = lambda x: x * g(m)", "m.a = 2"),
-    "format": ("m = Box(a=Box(b=1))\nf = lambda x: x * int('{0.a.b:d}'.format(m))", "m.a.b = 2"),
-    "a kept template": (
-        "m = Box(a=1, text='{ms[0].a}')\nf = lambda x: x * int(m.text.format(ms=[m]))",
-        "m.a = 2",
-    ),
-    "a sparse matrix of SciPy's": (
-        "from scipy import sparse; m = sparse.csr_matrix(np.eye(2))\n"
-        "f = lambda x: x * float(m.sum())",
-        "m.data[0] = 5",
-    ),
-    "a distribution of SciPy's": (
-        "from scipy import stats; m = stats.norm(loc=1)\nf = lambda x: x * float(m.mean())",
-        "m.kwds['loc'] = 5",
-    ),
-    "a sparse matrix of JAX's": (
-        "from jax.experimental import sparse; m = sparse.BCOO.fromdense(jnp.eye(2))\n"
-        "f = lambda x: x * m.todense().sum()",
-        "m.data = 2 * m.data",
-    ),
-    "asdict": (
-        "C = dataclasses.make_dataclass('C', ['a']); m = C(C(1))\n"
-        "f = lambda x: x * dataclasses.asdict(m)['a']['a']",
-        "m.a.a = 2",
-    ),
-    "copy": (
-        "m = Box(a=[1])\nf = lambda x: x * sum(*vars(copy.deepcopy(m)).values())",
-        "m.a[0] = 2",
-    ),
-    "match": (
-        "m = Box(a=1)\ndef f(x):\n match m:\n  case Box(a=1): return x\n return -x",
-        "m.a = 2",
-    ),
-    "match by position": (
-        "Box.__match_args__ = 'a',; m = Box(a=1)\n"
-        "def f(x):\n match m:\n  case Box(1): return x\n return -x",
-        "m.a = 2",
-    ),
-    "attribute of a transformed function": (
-        "m = Box(a=1); g = jc.jit(lambda x: x * m.a); h = jax.jit(through)\n"
-        "f = lambda x: h(g(x)) * hasattr(through(g), 'lower') * len(getattr(h, '__module__', ''))",
-        "m.a = 2",
-    ),
-    "pytree": (
-        "C = jc.util.register_dataclass(dataclasses.make_dataclass('C', ['a'])); m = C(1.0)\n"
-        "f = lambda x: x * jax.tree_util.tree_leaves(m)[0]",
-        "m.a = 2.0",
-    ),
-    "item": ("m = [1, 1]\nf = lambda x: x * m[-1]", "m.append(2)"),
-    "length": ("m = [1]\nf = lambda x: x * len(m)", "m.append(1)"),
-    "long list": ("m = [1] * 5000\nf = lambda x: x * sum(m)", "m[4321] = 2"),
-    "many objects": (
-        "m = [Box(a=1) for _ in range(2500)]\nf = lambda x: x * sum(b.a for b in m)",
-        "m[-1].a = 2",
-    ),
-    "order": ("m = dict(a=1, b=2)\nf = lambda x: x * [*m.values()][0]", "m['a'] = m.pop('a')"),
-    "in": ("m = {}\nf = lambda x: x + ('a' in m)", "m['a'] = 0"),
-    "in __dict__": ("m = Box()\nf = lambda x: x + ('a' in vars(m))", "m.a = 0"),
-    "absent key": ("m = {}\nf = lambda x: x * m.get('a', 1)", "m['a'] = 2"),
-    "key": ("k = Box(a=1); m = {k: 0}\nf = lambda x: x * [*m][0].a", "k.a = 2"),
-    "awkward key": (
-        "m = {'\\'\"\\n{x}': 1}\nf = lambda x: x * sum(map(len, m)) * [*m.values()][0]",
-        "m['a'] = 2",
-    ),
-    "awkward name": (
-        "m = Box(**{'a b{\\'': [1]})\nf = lambda x: x * getattr(m, 'a b{\\'')[0]",
-        "vars(m)['a b{\\''] = [2]",
-    ),
-    "set": ("m = {1}\nf = lambda x: x + (2 in m)", "m.add(2)"),
-    "deque": ("m = collections.deque([1, 2])\nf = lambda x: x * m[0]", "m.rotate()"),
-    "OrderedDict": (
-        "m = collections.OrderedDict({1: 0, 2: 0})\nf = lambda x: x * [*m][0]",
-        "m.move_to_end(1)",
-    ),
-    "defaultdict": ("m = collections.defaultdict(int)\nf = lambda x: x + m['a']", "m['a'] = 2"),
-    "UserDict": ("m = collections.UserDict(a=1)\nf = lambda x: x * m['a']", "m['a'] = 2"),
-    "ChainMap": (
-        "d = {}; m = collections.ChainMap(d, {'a': 1})\nf = lambda x: x * m['a']",
-        "d['a'] = 2",
-    ),
-    "view": ("d = {'a': 1}; m = d.items()\nf = lambda x: x * dict(m)['a']", "d['a'] = 2"),
-    "bound get": ("d = {'a': 1}; g = d.get\nf = lambda x: x * g('a')", "d['a'] = 2"),
-    "namedtuple": (
-        "m = collections.namedtuple('N', 'a')([1])\nf = lambda x: x * m.a[0]",
-        "m.a[0] = 2",
-    ),
-    "bytearray": ("m = bytearray([1])\nf = lambda x: x * m[0]", "m[0] = 2"),
-    "Namespace": ("m = argparse.Namespace(a=1)\nf = lambda x: x * through(m).a", "m.a = 2"),
-    "enum": ("E = enum.Enum('E', 'A B'); m = Box(a=E.A)\nf = lambda x: x * m.a.value", "m.a = E.B"),
-    "dtype": (
-        "m = Box(a=jnp.float32)\nf = lambda x: x + jnp.dtype(m.a).itemsize",
-        "m.a = jnp.float16",
-    ),
-    "NumPy in place": ("m = np.ones(1000, 'f')\nf = lambda x: (x * m).sum()", "m[-1] = 9"),
-    "large NumPy": ("m = np.ones(99_999, 'f')\nf = lambda x: (x * m)[0]", "m = 2 * m"),
-    "large NumPy for None": ("m = np.ones(99_999, 'f')\nf = lambda x: x + (m is None)", "m = None"),
-    "JAX array": ("m = jnp.ones(2)\nf = lambda x: x * m.sum()", "m = 2 * m"),
-    "objects in NumPy": ("m = np.array([Box(a=1)])\nf = lambda x: x * m[0].a", "m[0] = Box(a=2)"),
-    "global of a helper": ("K = 1\ndef g(): return K\nf = lambda x: x * g()", "K = 2"),
-    "hidden builtin": ("f = lambda x: x * abs(-1)", "abs = lambda n: n"),
-    "globals()": ("K = 1\nf = lambda x: x * globals()['K']", "K = 2"),
-    "code": ("def g(): return 1\nf = lambda x: x * g()", "g.__code__ = (lambda: 2).__code__"),
-    "default": ("def g(a=1): return a\nf = lambda x: x * g()", "g.__defaults__ = (2,)"),
-    "keyword default": (
-        "def g(*, a=1): return a\nf = lambda x: x * g()",
-        "g.__kwdefaults__['a'] = 2",
-    ),
-    "function's attribute": ("def g(): pass\ng.a = 1\nf = lambda x: x * g.a", "g.a = 2"),
-    "cell": (
-        "def make(a):\n"
-        " def put(b):\n  nonlocal a; a = b\n return put, lambda x: (lambda: x * a)()\n"
-        "put, f = make(1)",
-        "put(2)",
-    ),
-    "partial": (
-        "g = functools.partial(lambda a: a, a=1)\nf = lambda x: x * g()",
-        "g.keywords['a'] = 2",
-    ),
-    "generator": ("m = Box(a=1)\ndef g(): yield m.a\nf = lambda x: x * next(g())", "m.a = 2"),
-    "contextmanager": (
-        "K = 1\n"
-        "@contextlib.contextmanager\ndef g(): yield K\ndef f(x):\n with g() as k: return x * k",
-        "K = 2",
-    ),
-    "singledispatch": (
-        "g = functools.singledispatch(lambda a: 1)\nf = lambda x: x * g(0)",
-        "g.register(int, lambda a: 2)",
-    ),
-    "cached object": (
-        "g = functools.cache(lambda: Box(a=1))\nf = lambda x: x * g().a",
-        "g().a = 2",
-    ),
-    "cached dict": (
-        "g = functools.lru_cache(lambda k: {'a': 1})\nf = lambda x: x * g(5)['a']",
-        "g(5)['a'] = 2",
-    ),
-    "shape": (
-        "m = Box(shape=(1,), dtype=np.dtype('f'))\n"
-        "f = lambda x: x * np.size(np.empty(np.shape(m)))",
-        "m.shape = (2,)",
-    ),
-    "temporary": (
-        "class T:\n def __init__(self, m): self.m = m\n def g(self): return self.m.a\n"
-        "m = Box(a=1)\nf = lambda x: x * T(m).g()",
-        "m.a = 2",
-    ),
-    "set and restored": (
-        "c, m = Box(now=None), Box(a=1)\ndef g(): return c.now.a\n"
-        "def f(x):\n c.now = m\n try: return x * g()\n finally: c.now = None",
-        "m.a = 2",
-    ),
-    "stack": (
-        "s, m = [], Box(a=1)\ndef f(x):\n s.append(m); y = x * s[-1].a; s.pop()\n return y",
-        "m.a = 2",
-    ),
-    "either": ("m, n = Box(a=1), Box(a=1)\nf = lambda x: x * (m if n else n).a", "m.a = 2"),
-    "module": ("settings.a = 1\nf = lambda x: x * settings.a", "settings.a = 2"),
-    "import": (
-        "settings.a = 1\ndef f(x):\n from settings import a\n return x * a",
-        "settings.a = 2",
-    ),
-    "sys.modules": (
-        "settings.a = 1\nf = lambda x: x * sys.modules['settings'].a",
-        "settings.a = 2",
-    ),
-    "environment": ("f = lambda x: x * int(os.environ['GAIN'])", "os.environ['GAIN'] = '2'"),
-    "context variable": ("v = contextvars.ContextVar('v')\nf = lambda x: x * v.get(1)", "v.set(2)"),
-    "thread-local": ("m = threading.local()\nf = lambda x: x * getattr(m, 'a', 1)", "m.a = 2"),
-    "weak reference": ("m = Box(a=1); r = weakref.ref(m)\nf = lambda x: x * r().a", "m.a = 2"),
-    "proxy": ("m = Box(a=1); r = weakref.proxy(m)\nf = lambda x: x * r.a", "m.a = 2"),
-    "another thread": (
-        "K = 1\ndef g(): return K\ndef f(x):\n"
-        " with concurrent.futures.ThreadPoolExecutor() as pool: return x * pool.submit(g).result()",
-        "K = 2",
-    ),
-    "State's attribute": (
-        "w = jc.State(3.0); w.on = True\nf = lambda x: x * w.value * w.on",
-        "w.on = False",
-    ),
-    "State's name": ("w = jc.State(3.0, name='a')\nf = lambda x: x * len(w.name)", "w.name = 'ab'"),
-    "inside a StaticState": (
-        "s = jc.StaticState(Box(a=1))\nf = lambda x: x * s.value.a",
-        "s.value.a = 2",
-    ),
-    "method of a State's value": (
-        "class N(collections.namedtuple('N', 'a')):\n def g(self): return self.a * K\n"
-        "K = 1; s = jc.State(N(1.0))\nf = lambda x: x * s.value.g()",
-        "K = 2",
-    ),
-    "states()": (
-        "m = Box(w=jc.State(1.0), part=Box())\n"
-        "f = lambda x: x * sum(s.value for s in jc.states(m).values())",
-        "m.part.v = jc.State(2.0)",
-    ),
-    "requires_grad": (
-        "ws = [jc.State(1.0), jc.State(2.0)]\n"
-        "f = lambda x: x * len(jc.states(ws, lambda s: getattr(s, 'requires_grad', True)))",
-        "ws[1].requires_grad = False",
-    ),
-    "two States become one": (
-        "a, b = jc.State(1.0), jc.State(1.0)\n"
-        "def f(x):\n a.value = x; b.value = 2 * x\n return a.value",
-        "b = a",
-    ),
-}
 
 
 @pytest.fixture
@@ -360,7 +37,8 @@ def script(monkeypatch):
     monkeypatch.setitem(sys.modules, "settings", types.ModuleType("settings"))
     monkeypatch.setenv("GAIN", "1")
     modules = [argparse, collections, concurrent, contextlib, contextvars, copy, dataclasses, enum]
-    modules += [functools, jax, operator, os, sys, threading, weakref, sys.modules["settings"]]
+    modules += [functools, inspect, jax, operator, os, sys, threading, types, typing, weakref]
+    modules.append(sys.modules["settings"])
 
     def run(source):
         space = {module.__name__: module for module in modules}
@@ -409,6 +87,20 @@ def test_nothing_is_traced_again_without_an_edit(case, script):
     f, runs = script(CASES[case][0])["f"], []
     cached = jc.StatefulFunction(lambda x: (runs.append(None), f(x))[1])
     f(X), cached(X), cached(X)
+    assert len(runs) == 1
+
+
+@pytest.mark.parametrize("read", ["'b' in m", "m == n", "len(repr(m))"])
+def test_the_methods_of_a_namespace_read_all_of_it(read, script):
+    space = script(f"m, n = argparse.Namespace(), argparse.Namespace()\nf = lambda x: x + ({read})")
+    check_edit(space, "m.b = 2", jc.jit(space["f"]))
+
+
+def test_a_cache_that_only_grows_or_drops_old_results_makes_no_new_trace(script):
+    space = script("g = functools.lru_cache(3)(lambda k: 2 * k); g(1)\nf = lambda x: x * g(1)")
+    runs = []
+    cached = jc.jit(lambda x: (runs.append(None), space["f"](x))[1])
+    assert [(cached(X), space["g"](key))[0] for key in range(2, 9)] == [1] * 7
     assert len(runs) == 1
 
 

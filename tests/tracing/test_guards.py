@@ -122,8 +122,8 @@ def test_equal_values_cost_no_trace_and_each_mode_costs_one():
 
 def hidden(state):
     """Only C code leads to it."""
-    pointer = ctypes.py_object(state)
-    return pointer, lambda: pointer.value
+    pointer = (ctypes.py_object * 1)(state)
+    return pointer, lambda: pointer[0]
 
 
 def test_a_state_that_no_guard_reaches_is_looked_for_at_each_call():
@@ -132,7 +132,7 @@ def test_a_state_that_no_guard_reaches_is_looked_for_at_each_call():
     assert f(1.0) == 2
     compiled = f.lower(1.0).compile()
     with compilations() as again:
-        pointer.value = jc.State(3.0)
+        pointer[0] = jc.State(3.0)
         assert [f(1.0), compiled(1.0)] == [3, 3]
     assert again == []
     with pytest.warns(jc.RetraceWarning, match="State.*cannot be checked"):
