@@ -129,10 +129,11 @@ def typecheck(session: nox.Session) -> None:
 
 @nox.session(python=COMMON_PYTHON, allow_parallel=True)
 def package(session: nox.Session) -> None:
-    """Run the tests that need more installed: the wheel, type checkers, diffrax and orbax."""
+    """Run the tests that need more installed: the wheel, type checkers, and other libraries."""
     install_for_tests(session, NEWEST.jax)
     session.install("nox", "uv", "mypy", "pyright[nodejs]")
     session.install(f"jax=={NEWEST.jax}", "diffrax", "orbax-checkpoint")
+    session.install("msgspec", "pandas", "pydantic")
     session.run("python", "-m", "pytest", "-q", "-m", "installs", *session.posargs)
 
 

@@ -154,7 +154,7 @@ class Kind(NamedTuple):
     is_state: bool
     is_users: bool
     is_unique: bool  # Part of them is hidden from us, so no other object can stand for one.
-    reads_itself: bool  # A library's methods, whose code is not followed, use their attributes.
+    reads_itself: bool  # Methods whose code is not followed use their attributes.
 
 
 _PARTS: dict[type, tuple[str, ...]] = {
@@ -218,15 +218,21 @@ def _fields(base: type) -> list[str]:
     ]
 
 
+def _is_compiled(cls: type) -> bool:
+    has_own_new = isinstance(vars(cls).get("__new__"), BuiltinFunctionType)
+    return has_own_new or not cls.__flags__ & _HEAP_TYPE
+
+
 def _hides_something(base: type) -> bool:
-    is_written_in_c = isinstance(vars(base).get("__new__"), BuiltinFunctionType)
-    return is_written_in_c or not base.__flags__ & _HEAP_TYPE or base in (enum.Enum, Wrapper)
+    return _is_compiled(base) or base in (enum.Enum, Wrapper)
 
 
 def _reads_itself(base: type) -> bool:
+    if not is_library_class(base):  # A package's compiled code, as behind pydantic's `model_dump`.
+        classes = {id(x): x for x in (base, *map(type, vars(base).values()))}.values()
+        return any(_is_compiled(x) and not is_library_class(x) for x in classes)
     has_attributes = isinstance(vars(base).get("__init__"), FunctionType)
-    is_record = base.__module__ in ("argparse", "enum", "typing")
-    return has_attributes and not is_record and is_library_class(base)
+    return has_attributes and base.__module__ not in ("argparse", "enum", "typing")
 
 
 def is_leaf(obj: Any) -> bool:

@@ -6,7 +6,13 @@ import builtins
 import collections
 import functools
 from collections.abc import Sequence
-from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
+from types import (
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import TYPE_CHECKING, Any
 
 from jaxcompat._graph import anywhere, nodes, uses, whole
@@ -92,7 +98,9 @@ def take_attribute(
     member = MISSING if cls is None else cls.attributes.get(name, MISSING)
     if cls is not None and "__getattribute__" in cls.attributes:
         whole.use(survey, node, assumed)
-    if type(member) is MemberDescriptorType:  # A slot.
+    if type(member) is MemberDescriptorType or (
+        type(member) is GetSetDescriptorType and name in node.kind.fields
+    ):  # A slot or a field.
         member = MISSING
     if name in own:
         if issubclass(type(obj), type):
@@ -229,7 +237,9 @@ def take_all_attributes(survey: Survey, node: Node, assumed: bool, *, with_membe
         if cls := survey.class_of(node) if with_members else None:
             cls.has_vars = True
         own = _members(node.attributes) if is_namespace(obj) else list(node.attributes)
-        for name in [*own, *filter(is_ordinary, cls.attributes if cls else ())]:
+        members = filter(is_ordinary, cls.attributes if cls else ())
+        # A field that no code names is not computed, since that could warn or take long.
+        for name in [*own, *(name for name in members if name not in node.kind.fields)]:
             if type(name) is str:
                 take_attribute(survey, node, name, WHOLE, assumed, is_probe=False)
         if with_members and hasattr(type(obj), "__getattr__"):
