@@ -19,7 +19,7 @@ import jax
 
 from jaxcompat_cli.main import main
 
-SIZES = (12_500, 25_000, 50_000)
+SIZES = (8_000, 16_000, 32_000)  # A dense file of 50,000 lines is more than `check` takes.
 REPEATS = 3
 
 # Ten lines with a guard, four uses of JAX and one name that went away.
