@@ -154,9 +154,9 @@ def test_jit_nests_as_deeply_as_jaxs():
             return jc.jit(lambda: nested(depth - 1))()
         total.value += 1
 
-    # This deep it is only traced: JAX 0.9.1 and 0.9.2 crash on 50 levels of their own `jit`.
     jc.eval_shape(lambda: nested(70))
-    nested(30)
+    # These two releases crash when they run 50 levels, even of their own `jit`.
+    nested(30 if jax.__version__ in ("0.9.1", "0.9.2") else 70)
     assert (total.value, sys.getrecursionlimit()) == (1, limit)
 
 
