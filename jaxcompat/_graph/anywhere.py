@@ -6,13 +6,10 @@ value is taken from all of those objects.
 
 from __future__ import annotations
 
-import importlib
-import os
 import sys
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from jaxcompat._graph import reflection, steps, uses
+from jaxcompat._graph import library, reflection, steps, uses
 from jaxcompat._graph.children import ATTRIBUTE
 from jaxcompat._graph.nodes import Node
 from jaxcompat._graph.uses import WHOLE, Step, Use
@@ -108,6 +105,7 @@ def admit(survey: Survey, node: Node, cls: Node | None) -> None:
         return
     survey.pool.whole.append(node)
     names = [*node.attributes, *(["name"] if node.is_state else node.kind.fields)]
+    names += ["__subclasses__"] * issubclass(type(node.obj), type)
     for name in names:
         survey.pool.having.setdefault(name, []).append(node)
     if cls is not None:
@@ -126,28 +124,6 @@ def take_import(survey: Survey, name: str, use: Use, assumed: bool) -> None:
     if (module := sys.modules.get(name)) is None:
         survey.imports.append((name, use, assumed))
     elif (node := survey.constant(module)) is None:
-        use_library(survey, module, use, assumed)
+        library.use(survey, module, use, assumed)
     else:
         survey.work.append((survey.apply, node, use, assumed))
-
-
-def use_library(survey: Survey, obj: Any, use: Use, assumed: bool) -> None:
-    """A library's code is not followed, but some of it looks into users' objects."""
-    if reflection.runs_elsewhere(obj):
-        survey.facts.add(uses.THREADS)
-        survey.work.append((survey.assume_all,))
-    elif type(obj) is ModuleType and survey.is_new(id(obj), use, assumed):
-        for (action, name), then in use.steps.items():
-            if action == uses.GET:
-                use_library(survey, vars(obj).get(name), then, assumed)
-        for alias in use.aliases:
-            use_library(survey, obj, alias, assumed)
-    elif obj is os.environ or obj is os.getenv:
-        survey.apply(survey.constant(os.environ), reflection.ENVIRONMENT, assumed)
-    elif obj is sys.modules or obj is importlib.import_module:
-        names = [key for _, key in use.steps if type(key) is str]
-        for name in names + [space.get("__name__", "") for space in survey.namespaces()]:
-            survey.apply(survey.constant(sys.modules.get(name)), WHOLE, assumed)
-        apply(survey, use, assumed)
-    elif use.is_whole and (implied := reflection.implied_by(obj)) is not None:
-        apply(survey, implied, assumed)

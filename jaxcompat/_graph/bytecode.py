@@ -13,7 +13,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from jaxcompat._graph import uses
-from jaxcompat._graph.kinds import remembered
+from jaxcompat._graph.kinds import is_installed, remembered
 from jaxcompat._graph.uses import COMPUTED, WATCHED, Step, Use, Uses, Watch
 
 
@@ -44,6 +44,7 @@ _BUILTINS = frozenset({"getattr", "hasattr", "len", "repr", "setattr", "str", "t
 _TEXT = ("__format__", "__repr__", "__str__")
 _SEE_VARIABLES = {(uses.GLOBAL, "eval"), (uses.GLOBAL, "locals")}
 _CATCH_ALL = {"AttributeError", "BaseException", "Exception"}
+_ANCESTRY = {"isinstance", "issubclass", "mro", "super", "__base__", "__bases__", "__mro__"}
 _IDLE = {"COPY_FREE_VARS", "EXTENDED_ARG", "KW_NAMES", "MAKE_CELL", "NOP", "PRECALL", "PUSH_NULL"}
 _CALLS = {"CALL", "CALL_FUNCTION", "CALL_METHOD"}
 _VARIABLE_LOADS = {"LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_FAST_CHECK", "LOAD_DEREF"}
@@ -79,6 +80,7 @@ class _Reader:
         self._code, self._builtins = code, builtins
         self._stack: list[_Value] = []
         self._is_raising, self._package = False, str(namespace.get("__package__"))
+        self._is_installed = is_installed(namespace.get("__name__"))
         self._cells = {*code.co_cellvars, *code.co_freevars}
         self._variables = {name: Use() for name in (*code.co_varnames, *self._cells)}
         self._module, self._unknown = Use(), Use()
@@ -108,6 +110,8 @@ class _Reader:
             variable.is_whole = True
         if not _CATCH_ALL.isdisjoint(code.co_names):
             self._unknown.step(uses.CATCHES)
+        if not _ANCESTRY.isdisjoint(code.co_names):
+            self._unknown.step(uses.RELATES)
 
     def _link(self, code: CodeType, inner: Uses) -> None:
         self._module.inner.append((code, inner.module))
@@ -236,9 +240,10 @@ class _Reader:
             else:
                 self._combine(1)
         elif name.startswith("FORMAT_") or name == "CONVERT_VALUE":
-            if name == "FORMAT_WITH_SPEC" or (name == "FORMAT_VALUE" and (x.arg or 0) & 4):
+            has_spec = name == "FORMAT_WITH_SPEC" or (name == "FORMAT_VALUE" and (x.arg or 0) & 4)
+            if has_spec:
                 self._pop_whole()
-            self._as_text(self._pop_use())
+            self._as_text(self._pop_use(), may_be_repr=not has_spec)
             stack.append(self._anything)
         elif name == "CONTAINS_OP" and stack[1:] and (key := _key(stack[-2])) is not COMPUTED:
             self._pop_use().step(uses.HAS, key).is_seen = True
@@ -261,6 +266,7 @@ class _Reader:
                 for value in self._stack[-2:] if name == "COMPARE_OP" else ():
                     self._use(value).step(uses.GET, "__eq__").is_whole = True
         elif name == "MATCH_CLASS":
+            self._unknown.step(uses.RELATES)
             if argument:
                 self._use([self._anything, *self._stack][-2:][0]).step(uses.MATCH)
             for attribute in constants[-1] if constants else ():
@@ -347,8 +353,10 @@ class _Reader:
         self._watches.append((watch, self._use(value).step(action, WATCHED)))
         return action, WATCHED
 
-    def _as_text(self, use: Use) -> None:
+    def _as_text(self, use: Use, *, may_be_repr: bool = True) -> None:
         use.is_whole = True
+        if may_be_repr and not (self._is_raising or self._is_installed):
+            self._unknown.step(uses.SHOWS)
         for name in () if self._is_raising else _TEXT:  # An error's wording is no result.
             use.step(uses.GET, name).is_whole = True
 

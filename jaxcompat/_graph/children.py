@@ -64,7 +64,7 @@ def children(obj: Any) -> Children:
     if issubclass(cls, POINTERS):
         return {TARGET: {None: target(obj)}}
     found: Children = {}
-    if kind.container is not None or issubclass(cls, np.ndarray) or is_users_cache(obj):
+    if kind.container is not None or holds_objects(obj) or is_users_cache(obj):
         found[ENTRY if kind.container in MAPPINGS else ITEM] = contents(obj)
     if kind.parts:
         found[PART] = {name: getattr(obj, name) for name in kind.parts}
@@ -75,6 +75,11 @@ def children(obj: Any) -> Children:
     elif "__wrapped__" in own and (issubclass(cls, Wrapper) or _is_compiled_by_jax(cls)):
         found[ATTRIBUTE] = _wrapped(own)
     return found
+
+
+def holds_objects(obj: Any) -> bool:
+    """Whether it is a NumPy array of objects, and not of numbers."""
+    return issubclass(type(obj), np.ndarray) and np.asarray(obj).dtype == object
 
 
 def _is_compiled_by_jax(cls: type) -> bool:
@@ -139,7 +144,7 @@ def contents(obj: Any) -> Any:
     """A container as a list or a dict, whatever its class has overridden."""
     base = kind_of(type(obj)).container
     if type(obj) is _CACHE:  # What it hands out and may be edited, such as a program's one config.
-        return [x for x in cached_results(obj).values() if not is_leaf(x)]
+        return [x for _, x in cached_results(obj) if not is_leaf(x)]
     if base is None:  # A NumPy array of objects.
         return [obj.shape, *obj.flat]
     if base is PAIRS:
@@ -154,15 +159,15 @@ def is_users_cache(obj: object) -> bool:
     return type(obj) is _CACHE and not is_installed(getattr(obj, "__module__", None))
 
 
-def cached_results(cache: Any) -> dict[int, Any]:
-    """What a `functools.cache` remembers, by the id of each key."""
+def cached_results(cache: Any) -> list[tuple[Any, Any]]:
+    """The keys and results in a `functools.cache`. In a bounded one, the last used comes last."""
     # Only the collector shows what is inside: a dict of the results, or else of links to them.
     held = [x for x in gc.get_referents(cache) if x is not vars(cache)]
     *links, table = held[: max(i for i, x in enumerate(held) if type(x) is dict) + 1]
     if cache.cache_parameters()["maxsize"] is None:
-        return {id(key): result for key, result in table.items()}
+        return list(table.items())
     keys, rest = set(map(id, table)), iter(links)
-    return {id(key): next(rest) for key in rest if id(key) in keys}  # A result follows its key.
+    return [(key, next(rest)) for key in rest if id(key) in keys]  # A result follows its key.
 
 
 def target(obj: Any) -> Any:

@@ -19,6 +19,7 @@ from jaxcompat._graph.children import (
     PART,
     TARGET,
     instance_dict,
+    mro,
 )
 from jaxcompat._graph.kinds import PLAIN, is_installed, is_library_class, kind_of
 from jaxcompat._graph.nodes import Node, Via
@@ -41,7 +42,8 @@ _SOURCES = {
     nodes.CLASS: "type({n})",
     nodes.NAME: _DOT,
     nodes.FIELD: "of_object({n}, {key!r})",
-    nodes.RESULTS: ITSELF,
+    nodes.CONTENTS: ITSELF,
+    nodes.SUBCLASSES: "type.__subclasses__({n})",
     nodes.INHERITED: "class_dict(mro({n})[{key[0]}]).get({key[1]!r}, MISSING)",
 }
 
@@ -97,6 +99,7 @@ class Facts:
         self._sought: dict[Hashable, frozenset[str]] = {}
         self._class_lacks: dict[Node, set[str]] = {}
         self._asks = bool(survey.probed) or uses.CATCHES in survey.facts
+        self._relates = uses.RELATES in survey.facts
         if (node := survey.node(fun)) is not None:
             self._variables[node] = FUNCTION
             self.nodes.append(node)
@@ -219,6 +222,9 @@ class Facts:
             return
         if node.code is not None:
             self._test(variable, "{n}.__code__", OTHER_OBJECT, node.code, "__code__")
+        if self._relates and not node.is_internal and _is_hashed_as_a_class(obj):
+            # To keep the classes themselves would keep alive all that they hold.
+            self._test(variable, "hash(mro({n}))", UNEQUAL, hash(mro(obj)), "__bases__")
         holders = self._describe_container(node, variable) if node.container is not None else {}
         is_row = node.is_listed and ITEM in node.held and bool(node.edges)
         row = [node.edges.get((ITEM, i)) for i in range(len(node.container))] if is_row else []
@@ -396,6 +402,11 @@ class Facts:
             *([node.edges.get(place) for node in alike] for place in places),
         ]
         return any(map(are_distinct_states, rows))
+
+
+def _is_hashed_as_a_class(obj: object) -> bool:
+    cls: Any = type(obj)
+    return issubclass(cls, type) and cls.__hash__ is object.__hash__
 
 
 def _intercepts(cls: type) -> bool:

@@ -34,10 +34,10 @@ from jaxcompat._graph.children import (
 )
 from jaxcompat._graph.facts import Fact, Facts
 from jaxcompat._graph.kinds import Opaque
-from jaxcompat._graph.nodes import path_text
+from jaxcompat._graph.nodes import CONTENTS, path_text
 from jaxcompat._graph.recorder import listeners, observe
 from jaxcompat._graph.search import attributes_with_states, places_with_states
-from jaxcompat._graph.values import Identity, same, same_items, shown
+from jaxcompat._graph.values import Identity, NumpyContents, same, same_items, shown
 
 Check = Callable[[object, Sequence[object]], list[Any]]
 """From a function and the objects among its arguments to cells. It raises if a fact is untrue."""
@@ -231,6 +231,12 @@ class Guard(Opaque):
         elif way == "class":
             path = f"the class of {self._path(fact.parent)}"
             then = then if fact.variable else self._names[fact.expected]
+        elif label == "__bases__" and fact.test == facts.UNEQUAL:
+            path = self._path(fact.parent)
+            return Difference(path, f"{path} now derives from other classes")
+        elif way == CONTENTS and type(fact.expected) is not NumpyContents:
+            path = self._path(fact.parent)
+            return Difference(path, f"{path} {fact.expected.change}")
         elif label in ("__len__()", "states()"):
             path = f"{label.strip('_()')}({self._path(fact.parent)})"
             if label == "states()":

@@ -243,7 +243,7 @@ def is_leaf(obj: Any) -> bool:
     if type(obj) is FunctionType and not is_library(obj.__module__):
         return False
     if isinstance(obj, np.ndarray):
-        return bool(obj.dtype != object)
+        return not (kind.is_users or obj.dtype == object)
     if isinstance(obj, type):
         return is_library_class(obj)
     if isinstance(obj, ModuleType):

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from types import FunctionType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from jaxcompat._graph.children import (
     ATTRIBUTE,
     CELL,
@@ -22,7 +24,7 @@ from jaxcompat._graph.children import (
 )
 from jaxcompat._graph.kinds import Kind, is_installed
 from jaxcompat._graph.search import Place
-from jaxcompat._graph.values import is_plain, matches, same_items
+from jaxcompat._graph.values import SMALL, NumpyContents, is_plain, matches, same_items
 
 # Further ways to get from one object to another, which lead to no child of it.
 CLASS = "class"
@@ -32,7 +34,8 @@ INHERITED = "inherited"  # A member of a base class, by its place in the MRO and
 VALUE = "value"  # A dict's value by position, where its key cannot be written as source.
 NAME = "name"  # A State's.
 FIELD = "field"  # One of the `fields` of its kind.
-RESULTS = "results"  # What a `functools.cache` remembers.
+CONTENTS = "contents"  # What C code keeps, such as a cache's results. A matcher checks it.
+SUBCLASSES = "subclasses"
 
 
 _NO_ATTRIBUTES: dict[str, Any] = {}
@@ -56,15 +59,20 @@ class Node:
     is_internal = False  # Whether it is part of an installed package's global state.
     applied = 0  # 1 once its being whole has been followed up, and 2 once by assumed code.
 
-    def __init__(self, obj: Any, kind: Kind) -> None:
+    def __init__(self, obj: Any, kind: Kind, held: Children | None = None) -> None:
         self.obj, self.kind = obj, kind
-        self.held: Children = children(obj)  # As it was before any code that can reach it ran.
+        self.held = held or children(obj)  # As it was before any code that can reach it ran.
         self.attributes: dict[str, Any] = self.held.get(ATTRIBUTE, _NO_ATTRIBUTES)
         self.container: Any = self.held.get(ITEM, self.held.get(ENTRY))  # None if it is none.
         self.is_state = kind.is_state
         self.via: Via | None = None  # The step by which a guard gets to it.
         # What was read: a node, or what to expect of a leaf.
         self.edges: dict[tuple[str, Any], Any] = {}
+
+    def read_numbers(self) -> None:
+        """For a NumPy array of a user's class, which has attributes and methods too."""
+        if np.asarray(self.obj).nbytes <= SMALL:
+            self.edges[CONTENTS, None], self.has_arrays = NumpyContents(self.obj), True
 
     def must_lack(self, names: Iterable[str]) -> None:
         """For a class: it matters that it defines none of these, beyond those that it does."""
@@ -87,6 +95,8 @@ class Node:
                 child = _child(group, key)
                 if not (child is old.obj if type(old) is Node else matches(old, child)):
                     yield Via(self, way, key)
+            elif type(old) is NumpyContents and way == CONTENTS and not old(self.obj):
+                yield Via(self, way, key)
         then = self.container
         for way, keys in [
             (ATTRIBUTE if then is None else ENTRY, self.absent),
@@ -165,6 +175,8 @@ def path_text(steps: Iterable[tuple[str, Any, str]]) -> str:
             text += f"[{key!r}]"
         elif way in (KEY, VALUE):
             text += f".{way}s()[{key}]"
+        elif way == SUBCLASSES:
+            text += ".__subclasses__()"
         elif way == TARGET:
             text += {"ContextVar": ".get()", "ReferenceType": "()"}.get(name, ".value")
         elif key is not None:

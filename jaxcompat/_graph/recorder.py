@@ -19,7 +19,7 @@ from jaxcompat._graph import uses
 from jaxcompat._graph.bytecode import uses_in
 from jaxcompat._graph.children import attributes
 from jaxcompat._graph.kinds import is_library_code
-from jaxcompat._graph.reflection import READS_ALL
+from jaxcompat._graph.reflection import READS_ALL, WAITING
 from jaxcompat._graph.uses import Step
 
 
@@ -74,6 +74,8 @@ def _report(frame: FrameType) -> bool:
         for action in (uses.VARS, uses.CLASS) if _thread.listeners else ():
             for name in (code.co_varnames[0], "other"):
                 observe(frame.f_locals.get(name), (action, None))
+    elif code is WAITING:
+        observe(None, (uses.WAITS, None))
     elif is_library_code(code, namespace):
         return False
     elif _thread.listeners:

@@ -8,6 +8,7 @@ import dataclasses
 import inspect
 import operator
 import pickle
+import queue
 import threading
 from types import ModuleType
 
@@ -28,6 +29,14 @@ def _use(*steps: uses.Step) -> Use:
 ATTRIBUTES = _use((uses.VARS, None))
 EQUALITY = _use((uses.GET, "__eq__"), (uses.GET, "__ne__"))
 ENVIRONMENT = _use((uses.GET, "_data"))
+_MOCKED = ("children", "return_value", "side_effect", "wraps")
+MOCK = _use(*((uses.GET, f"_mock_{name}") for name in _MOCKED))
+
+_LEVEL = _use((uses.GET, "level"), (uses.GET, "disabled"))
+_LEVEL.steps[uses.GET, "parent"] = _LEVEL
+_LEVEL.step(uses.GET, "manager").step(uses.GET, "_disable").is_whole = True
+READ_BY_METHODS = {"isEnabledFor": _LEVEL, "getEffectiveLevel": _LEVEL}
+"""What the methods of a logger read to give their answer."""
 
 _GETTERS = (operator.attrgetter, operator.methodcaller)
 _INSPECTORS = (inspect.getattr_static, inspect.getmembers)
@@ -50,6 +59,9 @@ _INNER += [getattr(argparse.Namespace, name) for name in ("__contains__", "__eq_
 
 READS_ALL = {id(function.__code__) for function in (*_COPIERS, *_INNER) if function is not None}
 """When this code starts, all the attributes of its first argument are read, and of any `other`."""
+
+WAITING = queue.Queue.get.__code__
+"""When this code starts, the function is given something by a thread that we do not see."""
 
 
 def implied_by(function: object) -> Use | None:

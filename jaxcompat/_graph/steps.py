@@ -15,7 +15,7 @@ from types import (
 )
 from typing import TYPE_CHECKING, Any
 
-from jaxcompat._graph import anywhere, nodes, uses, whole
+from jaxcompat._graph import anywhere, library, nodes, uses, whole
 from jaxcompat._graph.children import (
     ATTRIBUTE,
     ENTRY,
@@ -58,6 +58,8 @@ def take(survey: Survey, node: Node, step: Step, use: Use, assumed: bool) -> Non
         _set_attribute(survey, node, key, assumed)
     elif action == uses.INHERIT:
         _take_inherited(survey, node, key, assumed)
+    elif action == uses.RECALL:
+        pass  # It counts when the trace has ended.
     elif action == uses.SEARCH:
         take_states(survey, node.obj)
     elif action == uses.MATCH:
@@ -82,12 +84,13 @@ def _take_global(survey: Survey, node: Node, name: str, use: Use, assumed: bool)
         return
     if not (node.is_internal and hasattr(builtins, name)):  # Nobody adds a `len` to a package.
         node.absent |= {name}
+        library.take_builtin(survey, name, use, assumed)
     anywhere.apply(survey, use, assumed)
     if name in ("eval", "exec", "globals"):
         node.has_length = True
         for other in _members(space):
             survey.follow(node, nodes.GLOBAL, other, space[other], WHOLE, assumed)
-    anywhere.use_library(survey, getattr(builtins, name, None), use, assumed)
+    library.use(survey, getattr(builtins, name, None), use, assumed)
 
 
 def take_attribute(
@@ -126,6 +129,8 @@ def take_attribute(
             cls.must_lack([name if is_inherited else "__getattr__"])
         if name in node.kind.fields and not node.is_internal:
             _take_field(survey, node, name, use, assumed)
+        elif name == "__subclasses__" and issubclass(type(obj), type):
+            survey.follow(node, nodes.SUBCLASSES, None, type.__subclasses__(obj), WHOLE, assumed)
         elif name in ("__eq__", "__repr__") and issubclass(type(obj), SimpleNamespace):
             take_all_attributes(survey, node, assumed, with_members=False)
         passes_it_on = hasattr(type(obj), "__getattr__") or "__getattr__" in own

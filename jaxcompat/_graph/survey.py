@@ -19,7 +19,9 @@ from collections.abc import Iterable, Sequence
 from types import CodeType, ModuleType
 from typing import Any
 
-from jaxcompat._graph import anywhere, nodes, reflection, steps, uses, whole
+import numpy as np
+
+from jaxcompat._graph import anywhere, library, nodes, reflection, steps, uses, whole
 from jaxcompat._graph.bytecode import uses_in
 from jaxcompat._graph.children import ATTRIBUTE, ENTRY, ITEM, MISSING, is_namespace
 from jaxcompat._graph.kinds import PLAIN, is_leaf, kind_of
@@ -51,6 +53,11 @@ class Survey:
         self.work: list[Task] = []  # A model may be deeper than Python's stack.
         self.waiting: dict[int | str, list[Task]] = {}  # For code to start, by its id, or UNSEEN.
         self.imports: list[tuple[str, Use, bool]] = []  # Of modules that are not yet loaded.
+        # These are looked at when the trace has ended.
+        self.caches: list[Node] = []
+        self.abstract: dict[int, type] = {}  # A library's abstract classes.
+        self.library_uses: list[tuple[object, Use, bool]] = []
+        self.library_names: list[tuple[object, str, Use, bool]] = []
         self._is_blind, self._most_code = False, most_code
         self._expected: set[int] = set()  # The code of the functions that were met.
         self._early: dict[int, set[Step]] = {}  # Steps from objects that are not yet met.
@@ -70,6 +77,9 @@ class Survey:
         """`args` are the first positional arguments, and `others` all else that is passed."""
         if (node := self.node(fun)) is not None:
             whole.call(self, node, tuple(map(self.node, args)), False)
+        for obj in args:
+            if type(obj) is ModuleType and is_leaf(obj):
+                library.use(self, obj, WHOLE, False)
         self.include(others if node else [*others, *args], assumed=False)
 
     def add_constants(self, objects: Iterable[object]) -> None:
@@ -113,9 +123,12 @@ class Survey:
         if step[0] == uses.UNSEEN:
             self.is_told = False
             self.work += self.waiting.pop(uses.UNSEEN, ())
+        elif step[0] == uses.WAITS:
+            self.facts.add(uses.WAITS)
         elif node := self.nodes.get(id(obj)):
             self._take_observed(node, step)
         elif type(obj) not in PLAIN:
+            library.observe(self, obj, step)
             self._early.setdefault(id(obj), set()).add(step)  # We may come to it yet.
             # An object that the trace made matters only by its class, or by what it holds.
             if step[0] == uses.SEARCH:
@@ -134,6 +147,8 @@ class Survey:
         return self.nodes.get(id(cls)) or (self.constant(cls) if cls is obj else None)
 
     def end(self) -> None:
+        for node in self.caches:
+            whole.narrow_cache(node)
         for key, (code, namespace) in list(self.started.items()):
             if key not in self._expected and code.co_name != "<module>":
                 self._include_stray(code, namespace)
@@ -142,6 +157,14 @@ class Survey:
             self.imports = [task for task in self.imports if task not in late]
             self.work += [(anywhere.take_import, self, *task) for task in late]
             self._drain()
+        count = -1
+        while count < len(self._done):  # Each round may reach objects that give more to do.
+            count = len(self._done)
+            whole.read_namespaces(self)
+            library.take_attributes(self)
+            self._drain()
+        if uses.RELATES in self.facts:
+            library.take_registrations(self)
         self._done, self.pool = set(), anywhere.Pool()  # They are as large as the model.
 
     def _include_stray(self, code: CodeType, namespace: int) -> None:
@@ -171,6 +194,8 @@ class Survey:
             if kind.container and is_plain(obj):
                 return None
             node = self.nodes[id(obj)] = Node(obj, kind)
+            if kind.may_be_leaf and issubclass(cls, np.ndarray) and node.container is None:
+                node.read_numbers()
             for step in self._early.pop(id(obj), ()):
                 self.work.append((self._take_observed, node, step))
         return node
@@ -213,7 +238,7 @@ class Survey:
             node.absent |= {key}
         elif (found := self.edge(node, way, key, child)) is None:
             if type(child) not in PLAIN:
-                anywhere.use_library(self, child, use, assumed)
+                library.use(self, child, use, assumed)
             elif type(child) is str and "{" in child:
                 for name in uses.attributes_in(child):
                     anywhere.take_name(self, uses.GET, name, WHOLE, assumed)

@@ -24,6 +24,7 @@ ANY = "any"  # getattr(x, name), with a name that is computed
 MATCH = "match"  # case x(a, b)
 SEARCH = "search"  # states(x)
 UNSEEN = "unseen"  # A CLASS, VARS or ANY of an object that we could not be told.
+RECALL = "recall"  # A `functools.lru_cache` gave the results for these keys.
 GLOBAL = "global"
 # These are facts about the code, and are kept among the steps of its unknown values.
 STORES = "stores"  # It assigns to an attribute or a variable of this name.
@@ -33,7 +34,10 @@ COMPARES = "compares"  # It uses `==` or `in` on two values, neither of them a c
 IDENTIFIES = "identifies"  # It uses `is` on two such values.
 CACHES = "caches"  # It hands functions to something of JAX's that may not run them again.
 THREADS = "threads"  # It hands work to other threads.
+WAITS = "waits"  # It takes something from a queue.
 ADDRESSES = "addresses"  # It calls `id`.
+RELATES = "relates"  # It asks which classes derive from which, as `isinstance` does.
+SHOWS = "shows"  # It turns a value into text, and is no installed package's code.
 
 COMPUTED: Any = object()
 """The key of an INDEX that is not a constant."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import abc
 import operator
 import reprlib
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
@@ -95,16 +96,14 @@ class NumpyContents:
         return is_intact and _contents(now) == self.contents
 
     def __repr__(self) -> str:
-        shape, dtype, data, *_ = self.contents
+        shape, dtype, data = self.contents
         return shown(np.frombuffer(data, dtype).reshape(shape) if data else self.array)
 
 
 def _contents(array: Any) -> tuple[Any, ...]:
-    found = array.shape, array.dtype, array.tobytes()
-    if type(array) is np.ndarray or not kind_of(type(array)).is_users:
-        return found
-    own = instance_dict(array).items()  # A subclass may have attributes, such as a unit.
-    return *found, {name: repr(x) if is_plain(x) else id(x) for name, x in own}
+    if type(array) is not np.ndarray and kind_of(type(array)).is_users:
+        array = np.asarray(array)  # The methods of a subclass are a user's code.
+    return array.shape, array.dtype, array.tobytes()
 
 
 class JaxContents:
@@ -131,22 +130,73 @@ class JaxContents:
         return shown(self.array)
 
 
+class Members:
+    """All that a module held. It may gain more, as when a part of it is loaded."""
+
+    __slots__ = ("values",)
+    change = "has been patched"
+
+    def __init__(self, module: object) -> None:
+        self.values = Identities(instance_dict(module).values())
+
+    def __call__(self, module: object) -> bool:
+        return self.values(instance_dict(module).values())
+
+
+class NotRegistered:
+    """The classes that these abstract classes were asked about, and that were none of theirs."""
+
+    __slots__ = ("pairs", "token")
+    change = "has registered a class that `isinstance` had turned down"
+
+    def __init__(self, bases: Iterable[type]) -> None:
+        self.token = abc.get_cache_token()  # It changes whenever a class is registered.
+        self.pairs = [(weakref.ref(x), no) for x in bases if (no := _turned_down(x))]
+
+    def __call__(self, _: object) -> bool:
+        if (token := abc.get_cache_token()) != self.token:
+            pairs = [(cls(), base()) for base, classes in self.pairs for cls in classes]
+            if any(x is not None and y is not None and issubclass(x, y) for x, y in pairs):
+                return False
+            self.token = token
+        return True
+
+
+def _turned_down(base: type) -> list[Any]:
+    """Weak references to them. Python remembers its answers, and has no public way to list them."""
+    return list(vars(abc)["_get_dump"](base)[2])
+
+
 class CachedResults:
     """The numbers and arrays that a `functools.cache` held, and so gave with no code running."""
 
-    __slots__ = ("results",)
+    __slots__ = ("calls", "computed", "recalled")
+    change = "no longer remembers a result that it gave"
 
     def __init__(self, cache: Any) -> None:
-        results = cached_results(cache).items()
-        self.results = {key: expectation(x) for key, x in results if is_leaf(x)}
+        self.calls = sum(cache.cache_info()[:2])
+        self.recalled = {k: expectation(x) for k, x in _results(cache).items() if is_leaf(x)}
+        self.computed: dict[Hashable, Any] = {}  # These may go, since their code was followed.
+
+    def narrow(self, cache: Any, told: Iterable[Hashable]) -> None:
+        """The trace has ended. A bounded cache drops results, so keep only those that it used."""
+        now, calls = _results(cache), sum(cache.cache_info()[:2]) - self.calls
+        new = [key for key in now if key not in self.recalled and is_leaf(now[key])]
+        self.computed = {key: expectation(now[key]) for key in new}
+        if cache.cache_parameters()["maxsize"] is not None and calls >= 0:
+            used = {*[*now][::-1][:calls], *told}
+            self.recalled = {key: x for key, x in self.recalled.items() if key in used}
 
     def __call__(self, cache: Any) -> bool:
-        now = cached_results(cache)
-        is_full = len(now) == cache.cache_parameters()["maxsize"]  # It then drops old results.
-        return all(matches(x, now[k]) if k in now else is_full for k, x in self.results.items())
+        now = _results(cache)
+        return all(matches(x, now.get(key, MISSING)) for key, x in self.recalled.items()) and all(
+            matches(x, now[key]) for key, x in self.computed.items() if key in now
+        )
 
-    def __repr__(self) -> str:
-        return "a cache that has since been cleared"
+
+def _results(cache: Any) -> dict[Hashable, Any]:
+    """A key that holds an object goes by its id, so that the object is not kept alive."""
+    return {(key,) if is_plain(key) else id(key): x for key, x in cached_results(cache)}
 
 
 class AnyPlaceholder:
@@ -157,7 +207,8 @@ class AnyPlaceholder:
         return "a traced value"
 
 
-MATCHERS = (Identity, NumpyContents, JaxContents, CachedResults, AnyPlaceholder)
+_OF_CONTENTS = (CachedResults, Members, NotRegistered)
+MATCHERS = (Identity, NumpyContents, JaxContents, AnyPlaceholder, *_OF_CONTENTS)
 
 
 def expectation(leaf: Any) -> Any:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from types import FunctionType, MethodType, ModuleType
+import collections
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING
 
 from jax.tree_util import all_leaves
@@ -79,8 +80,9 @@ def use(survey: Survey, node: Node, assumed: bool) -> None:
             steps.take_attribute(survey, node, "__getattr__", WHOLE, assumed, is_probe=False)
     elif not kind.is_users and callable(obj):  # A wrapper, such as `jax.jit` makes.
         steps.take_all_attributes(survey, node, assumed, with_members=False)
-        if is_users_cache(obj) and (results := CachedResults(obj)).results:
-            node.edges.setdefault((nodes.RESULTS, None), results)
+        if is_users_cache(obj) and (nodes.CONTENTS, None) not in node.edges:
+            node.edges[nodes.CONTENTS, None] = CachedResults(obj)
+            survey.caches.append(node)
     elif kind.reads_itself or (kind.is_users and not all_leaves([obj])):
         steps.take_all_attributes(survey, node, assumed, with_members=False)
         survey.apply(cls, WHOLE, assumed)
@@ -91,6 +93,25 @@ def use(survey: Survey, node: Node, assumed: bool) -> None:
     for name in _READ_BY_LIBRARIES:
         if name in node.attributes or (cls is not None and name in cls.attributes):
             steps.take_attribute(survey, node, name, WHOLE, assumed, is_probe=False)
+
+
+def narrow_cache(node: Node) -> None:
+    """Keep only the results that the trace used, and have traces around it told which they are."""
+    results = node.edges[nodes.CONTENTS, None]
+    told = [key for action, key in node.observed if action == uses.RECALL]
+    results.narrow(node.obj, told)
+    if node.obj.cache_parameters()["maxsize"] is not None:
+        node.observed |= {(uses.RECALL, key) for key in results.recalled}
+
+
+def read_namespaces(survey: Survey) -> None:
+    """C code shows and compares a `SimpleNamespace`, so we do not hear when that happens."""
+    found = [node for node in survey.pool.whole if issubclass(type(node.obj), SimpleNamespace)]
+    alike = collections.Counter(frozenset(node.attributes) for node in found)
+    for node in found:
+        may_be_equal = uses.COMPARES in survey.facts and alike[frozenset(node.attributes)] > 1
+        if may_be_equal or uses.SHOWS in survey.facts:
+            steps.take_all_attributes(survey, node, False, with_members=False)
 
 
 def list_items(survey: Survey, node: Node, assumed: bool) -> None:

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 
-_OWN_FRAMES = 14  # in each level. JAX's and the user's still count, so recursion still ends.
+_OWN_FRAMES = 17  # in each level. JAX's and the user's still count, so recursion still ends.
 _SHALLOW = 8  # levels, for which Python's limit is left alone
 
 _lock = threading.Lock()

@@ -191,6 +191,8 @@ def _guard(
         result.distrust(f"it {result.edit.text}")
     elif lost:
         result.distrust(f"it finds {lost[0].label} in a way that cannot be checked")
+    elif uses.WAITS in survey.facts:
+        result.distrust("it takes something from a queue")
     elif uses.THREADS in survey.facts and any(x.is_state for x in facts.nodes):
         result.distrust("it uses other threads, whose reads and writes of States are not traced")
     result.is_reusable &= program.new_models is None

@@ -154,7 +154,14 @@ def test_jit_nests_as_deeply_as_jaxs():
             return jc.jit(lambda: nested(depth - 1))()
         total.value += 1
 
-    jc.eval_shape(lambda: nested(70))
+    def plain(depth):
+        reached.append(depth)
+        return jax.jit(lambda: plain(depth + 1))()
+
+    reached = []
+    with pytest.raises(RecursionError):
+        jax.eval_shape(lambda: plain(0))
+    jc.eval_shape(lambda: nested(max(70, reached[-1] * 9 // 10)))
     # These two releases crash when they run 50 levels, even of their own `jit`.
     nested(30 if jax.__version__ in ("0.9.1", "0.9.2") else 70)
     assert (total.value, sys.getrecursionlimit()) == (1, limit)

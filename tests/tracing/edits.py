@@ -335,6 +335,22 @@ CASES = {
         "class A(np.ndarray): pass\nm = np.ones(2).view(A); m.unit = 1\nf = lambda x: x * m.unit",
         "m.unit = 2",
     ),
+    "inside an attribute of a NumPy array": (
+        "class A(np.ndarray): pass\nm = np.ones(2).view(A); m.u = [1]\nf = lambda x: x * m.u[0]",
+        "m.u[0] = 2",
+    ),
+    "class of a NumPy array": (
+        "class A(np.ndarray): u = 1\nm = np.ones(2).view(A)\nf = lambda x: x * through(m).u",
+        "A.u = 2",
+    ),
+    "numbers in a subclass of NumPy's array": (
+        "class A(np.ndarray): pass\nm = np.ones(2).view(A)\nf = lambda x: x * float(m[0])",
+        "m[0] = 2",
+    ),
+    "mask of an array": (
+        "m = np.ma.array([1.0, 2.0], mask=[0, 0])\nf = lambda x: x * float(m.sum())",
+        "m.mask[0] = True",
+    ),
     "NumPy record": ("m = np.ones(1, [('a', 'f')])[0]\nf = lambda x: x * m['a']", "m['a'] = 2"),
     "inside an enum": (
         "E = enum.Enum('E', {'A': [1]})\nf = lambda x: x * E.A.value[0]",
@@ -354,6 +370,97 @@ CASES = {
     "refilled cache": (
         "K = 1; g = functools.lru_cache(lambda k: K); g(5)\nf = lambda x: x * g(5)",
         "K = 2; g.cache_clear(); g(5)",
+    ),
+    "full cache that lost the result": (
+        "K = 1; g = functools.lru_cache(1)(lambda k: K); g(5)\nf = lambda x: x * g(5)",
+        "K = 2; g(6)",
+    ),
+    "cache that was out of date": (
+        "K = 1; g = functools.lru_cache(2)(lambda *k: K); g(5, 0); K = 2\n"
+        "f = lambda x: x * g(5, 0)",
+        "g(6), g(7)",
+    ),
+    "cache that the trace filled": (
+        "K = 1; g = functools.cache(lambda k: K)\nf = lambda x: x * g(5)",
+        "K = 2; g.cache_clear(); g(5); K = 1",
+    ),
+    "patched JAX": ("f = lambda x: jnp.arctan(x)", "patch(jnp, 'arctan', jnp.cos)"),
+    "patched part of JAX": ("f = lambda x: jax.nn.elu(x)", "patch(jax.nn, 'elu', jnp.cos)"),
+    "patched constant": ("f = lambda x: x * np.euler_gamma", "patch(np, 'euler_gamma', 3.0)"),
+    "patched module that is passed on": (
+        "g = lambda xp, x: xp.arctan(x)\nf = lambda x: g(jnp, x)",
+        "patch(jnp, 'arctan', jnp.cos)",
+    ),
+    "patched module in an attribute": (
+        "m = Box(xp=jnp)\ndef f(x):\n xp = m.xp\n return (lambda: xp.arctan(x))()",
+        "patch(jnp, 'arctan', jnp.cos)",
+    ),
+    "patched name that is computed": (
+        "m = Box(name='elu')\nf = lambda x: getattr(jax.nn, m.name)(x)",
+        "patch(jax.nn, 'elu', jnp.cos)",
+    ),
+    "patched name of a module in a variable": (
+        "def f(x, nn=jax.nn, name='elu'): return getattr(nn, name)(x)",
+        "patch(jax.nn, 'elu', jnp.cos)",
+    ),
+    "name that JAX gains": (
+        "f = lambda x: x + hasattr(jax.nn, 'novel')",
+        "patch(jax.nn, 'novel', 1)",
+    ),
+    "inside a patch": (
+        "m = Box(a=1); patch(jax.nn, 'elu', lambda x, m=m: x * m.a)\nf = lambda x: jax.nn.elu(x)",
+        "m.a = 2",
+    ),
+    "builtin": (
+        "import builtins; patch(builtins, 'GAIN', [1])\nf = lambda x: x * GAIN[0]",
+        "GAIN[0] = 2",
+    ),
+    "command line": (
+        "patch(sys, 'argv', ['a'])\nf = lambda x: x * len(sys.argv)",
+        "sys.argv.append('b')",
+    ),
+    "level of a logger's parent": (
+        "import logging; m, top = logging.Logger('a'), logging.Logger('b', 30); m.parent = top\n"
+        "f = lambda x: x * m.getEffectiveLevel()",
+        "top.setLevel(10)",
+    ),
+    "logger in a helper": (
+        "import logging; m = logging.getLogger('edits'); m.setLevel(30)\n"
+        "f = lambda x: x + through(m).isEnabledFor(20)",
+        "m.setLevel(10)",
+    ),
+    "mock's attribute": (
+        "from unittest.mock import Mock; m = Mock(); m.opt.rate = 1\nf = lambda x: x * m.opt.rate",
+        "m.opt.rate = 2",
+    ),
+    "mock's result": (
+        "from unittest.mock import Mock; m = Mock(); m.g.return_value = 1\nf = lambda x: x * m.g()",
+        "m.g.return_value = 2",
+    ),
+    "registered class": (
+        "import abc\nclass A(abc.ABC): pass\nm = Box()\nf = lambda x: x + isinstance(m, A)",
+        "A.register(Box)",
+    ),
+    "class registered with Python's library": (
+        "m = Box()\nf = lambda x: x + isinstance(m, collections.abc.Sequence)",
+        "collections.abc.Sequence.register(Box)",
+    ),
+    "bases": (
+        "class A(Box): pass\nclass B(Box): pass\nm = B()\nf = lambda x: x + isinstance(m, A)",
+        "B.__bases__ = (A,)",
+    ),
+    "subclasses": (
+        "g = lambda cls: len(cls.__subclasses__())\nf = lambda x: x + g(Box)",
+        "class A(Box): pass",
+    ),
+    "text of a SimpleNamespace in a helper": (
+        "m = types.SimpleNamespace(a=1); g = lambda o: len(repr(o))\nf = lambda x: x * g([m])",
+        "m.a = 100",
+    ),
+    "equality of SimpleNamespaces in a helper": (
+        "m, n = types.SimpleNamespace(a=1), types.SimpleNamespace(a=1); g = lambda a, b: a == b\n"
+        "f = lambda x: x + g(m, n)",
+        "n.a = 2",
     ),
     "State's attribute": (
         "w = jc.State(3.0); w.on = True\nf = lambda x: x * w.value * w.on",

@@ -13,11 +13,13 @@ import functools
 import inspect
 import operator
 import os
+import queue
 import sys
 import threading
 import types
 import typing
 import weakref
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -43,10 +45,12 @@ def script(monkeypatch):
     def run(source):
         space = {module.__name__: module for module in modules}
         space.update(__name__="script", jc=jc, jnp=jnp, np=np)
+        space["patch"] = lambda *how: patches.enter_context(mock.patch.object(*how, create=True))
         exec(PRELUDE + source, space)
         return space
 
-    return run
+    with contextlib.ExitStack() as patches:
+        yield run
 
 
 def check_edit(space, edit, cached):
@@ -96,12 +100,86 @@ def test_the_methods_of_a_namespace_read_all_of_it(read, script):
     check_edit(space, "m.b = 2", jc.jit(space["f"]))
 
 
-def test_a_cache_that_only_grows_or_drops_old_results_makes_no_new_trace(script):
-    space = script("g = functools.lru_cache(3)(lambda k: 2 * k); g(1)\nf = lambda x: x * g(1)")
+def counted(f):
     runs = []
-    cached = jc.jit(lambda x: (runs.append(None), space["f"](x))[1])
-    assert [(cached(X), space["g"](key))[0] for key in range(2, 9)] == [1] * 7
-    assert len(runs) == 1
+    return jc.jit(lambda x: (runs.append(None), f(x))[1]), runs
+
+
+@pytest.mark.parametrize(("size", "traces"), [(None, 1), (20, 1), (3, 2)])
+def test_a_busy_cache_costs_one_trace_if_it_drops_the_result(size, traces, script):
+    space = script(f"g = functools.lru_cache({size})(lambda k: 2 * k)\nf = lambda x: x * g(1)")
+    assert [space["g"](key) for key in [*range(20, 40), 1]][-1] == 2
+    cached, runs = counted(space["f"])
+    assert [(cached(X), space["g"](key))[0] for key in range(2, 14)] == [1] * 12
+    assert len(runs) == traces
+
+
+HARMLESS = {
+    "another name is patched": ("f = jnp.sin", "patch(jnp, 'arctan', jnp.cos)"),
+    "the output is redirected": (
+        "import io\nf = lambda x: print(end='', file=sys.stdout) or x",
+        "patch(sys, 'stdout', io.StringIO())",
+    ),
+    "another class is registered": (
+        "f = lambda x: x + isinstance(x, collections.abc.Sequence)",
+        "collections.abc.Sequence.register(Box)",
+    ),
+    "a log's level changes": (
+        "import logging; m = logging.Logger('a')\nf = lambda x: m.debug('traced') or x",
+        "m.setLevel(30)",
+    ),
+    "a mock is called": (
+        "from unittest.mock import Mock; m = Mock(return_value=1)\nf = lambda x: x * m()",
+        "m()",
+    ),
+    "a namespace's counter advances": (
+        "m = types.SimpleNamespace(a=1, n=0); g = lambda o: o.a * (o.a == o.a)\n"
+        "f = lambda x: x * g(m)",
+        "m.n += 1",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", HARMLESS)
+def test_nothing_is_traced_again_when(case, script):
+    source, edit = HARMLESS[case]
+    space = script(source)
+    cached, runs = counted(space["f"])
+    before = cached(X)
+    exec(edit, space)
+    assert (cached(X), len(runs)) == (before, 1)
+
+
+def test_a_loop_may_patch_a_module_for_a_while(script):
+    space = script(
+        "from unittest import mock\ng = lambda x: jnp.arctan(x)\n"
+        "def f(x):\n with mock.patch('jax.numpy.arctan', jnp.cos): return g(x)"
+    )
+    assert_close([jc.for_loop(space["f"], X[None])[0] for _ in range(2)], [np.cos(X)] * 2)
+
+
+def test_a_patch_is_seen_in_a_module_that_is_an_argument(monkeypatch):
+    f = jc.jit(lambda xp, x: xp.arctan(x))
+    assert_close([f(jnp, X), f(jnp, X)], [np.arctan(X)] * 2)
+    monkeypatch.setattr(jnp, "arctan", jnp.cos)
+    assert_close(f(jnp, X), np.cos(X))
+
+
+def test_a_running_thread_is_asked_at_each_call():
+    requests, replies, gain = queue.Queue(), queue.Queue(), [1]
+
+    def serve():
+        while requests.get():
+            replies.put(gain[0])
+
+    inner = jc.jit(lambda x: (requests.put(True), x * replies.get())[1])
+    f, worker = jc.jit(lambda x: inner(x)), threading.Thread(target=serve)
+    worker.start()
+    try:
+        assert [f(X) for gain[0] in (2, 2, 4)] == [1, 1, 2]
+    finally:
+        requests.put(False)
+        worker.join()
 
 
 MESH = jax.sharding.Mesh(np.array(jax.devices()[:1]), ("i",))

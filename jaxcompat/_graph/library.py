@@ -1,0 +1,144 @@
+"""What a user's code reads of JAX, NumPy and Python's library, whose own code is not followed.
+
+Their modules can be patched, and their loggers and mocks edited. Those are looked at only when the
+trace has ended, since a trace itself loads modules, fills mocks, and patches a name for a while.
+"""
+
+from __future__ import annotations
+
+import abc
+import builtins
+import functools
+import importlib
+import os
+import sys
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from jaxcompat._graph import anywhere, nodes, reflection, uses
+from jaxcompat._graph.children import ATTRIBUTE, instance_dict
+from jaxcompat._graph.kinds import is_leaf, is_library, kind_of, package_of
+from jaxcompat._graph.nodes import Node
+from jaxcompat._graph.search import is_data
+from jaxcompat._graph.uses import WHOLE, Use
+from jaxcompat._graph.values import Identity, Members, NotRegistered
+
+if TYPE_CHECKING:
+    from jaxcompat._graph.survey import Survey
+
+# Test runners and notebooks swap these all the time, and no result depends on them.
+_SWAPPED = {"filters", "showwarning", "stderr", "stdin", "stdout"}
+
+
+def use(survey: Survey, obj: Any, how: Use, assumed: bool) -> None:
+    """Code uses this object of a library's. Some of them look into users' objects."""
+    if reflection.runs_elsewhere(obj):
+        survey.facts.add(uses.THREADS)
+        survey.work.append((survey.assume_all,))
+    elif _can_be_edited(obj):
+        _note(survey, obj, how, assumed)
+    elif obj is os.environ or obj is os.getenv:
+        survey.apply(survey.constant(os.environ), reflection.ENVIRONMENT, assumed)
+    elif obj is sys.modules or obj is importlib.import_module:
+        names = [key for _, key in how.steps if type(key) is str]
+        for name in names + [space.get("__name__", "") for space in survey.namespaces()]:
+            survey.apply(survey.constant(sys.modules.get(name)), WHOLE, assumed)
+        anywhere.apply(survey, how, assumed)
+    elif issubclass(type(obj), abc.ABCMeta):
+        survey.abstract[id(obj)] = obj
+    elif how.is_whole and (implied := reflection.implied_by(obj)) is not None:
+        anywhere.apply(survey, implied, assumed)
+
+
+def _can_be_edited(obj: object) -> bool:
+    cls = type(obj)
+    is_record = package_of(cls.__module__) in ("logging", "unittest")
+    return (is_record or cls is ModuleType) and is_leaf(obj)
+
+
+def _note(survey: Survey, obj: Any, how: Use, assumed: bool) -> None:
+    if not survey.is_new(id(obj), how, assumed):
+        return
+    survey.library_uses.append((obj, how, assumed))
+    for (action, name), then in how.steps.items():
+        if action == uses.GET and type(obj) is ModuleType:
+            use(survey, vars(obj).get(name), then, assumed)
+        elif action == uses.GET and name in reflection.READ_BY_METHODS:
+            _note(survey, obj, reflection.READ_BY_METHODS[name], assumed)
+    for alias in how.aliases:
+        _note(survey, obj, alias, assumed)
+    for code, inner in how.inner:
+        survey.once_it_runs(code, assumed, _note, survey, obj, inner)
+
+
+def take_builtin(survey: Survey, name: str, how: Use, assumed: bool) -> None:
+    survey.library_names.append((builtins, name, how, assumed))
+
+
+def observe(survey: Survey, obj: object, step: uses.Step) -> None:
+    """`getattr` has taken this step, perhaps from a library's object."""
+    if step[0] == uses.PROBE and _can_be_edited(obj):
+        _node_of(survey, obj).observed |= {step}
+        survey.library_names.append((obj, step[1], WHOLE, False))
+
+
+def take_attributes(survey: Survey) -> None:
+    """Guard all that was noted. What that leads to may give more to do."""
+    names, survey.library_names = survey.library_names, []
+    for obj, how, assumed in list(survey.library_uses):
+        own, is_module = instance_dict(obj), type(obj) is ModuleType
+        for (action, key), then in how.steps.items():
+            if action in (uses.GET, uses.PROBE):
+                names.append((obj, key, then, assumed))
+                if action == uses.PROBE and key not in own:
+                    _node_of(survey, obj).absent |= {key}
+            elif action in (uses.ANY, uses.VARS) and (key is None or not survey.is_told):
+                _node_of(survey, obj).edges[nodes.CONTENTS, None] = Members(obj)
+        if how.is_whole:
+            found = own.keys() & survey.sought
+            names += [(obj, name, WHOLE, assumed) for name in sorted(found)]
+            for name in () if is_module else survey.sought & reflection.READ_BY_METHODS.keys():
+                _note(survey, obj, reflection.READ_BY_METHODS[name], assumed)
+        if "_mock_children" in own:  # A mock keeps there what is not in its `__dict__`.
+            _note(survey, obj, reflection.MOCK, assumed)
+            anywhere.apply(survey, how, assumed)
+    for obj, name, how, assumed in names:
+        if name in instance_dict(obj) and survey.is_new(id(obj), name, how, assumed):
+            _take(survey, obj, name, how, assumed)
+
+
+def _take(survey: Survey, obj: object, name: str, how: Use, assumed: bool) -> None:
+    if name in _SWAPPED:
+        return
+    node = _node_of(survey, obj)
+    child = node.attributes[name] = instance_dict(obj)[name]
+    if type(obj) is ModuleType and obj is not builtins and _is_the_librarys(child):
+        node.edges[ATTRIBUTE, name] = Identity(child)
+    else:
+        survey.follow(node, ATTRIBUTE, name, child, how, assumed)
+
+
+def _is_the_librarys(value: Any) -> bool:
+    """Whether it is machinery, such as `sys.modules`, and no data or patch of a user's."""
+    kind = kind_of(type(value))
+    if kind.is_users or kind.is_state or is_leaf(value) or type(value) is functools.partial:
+        return False
+    if kind.container is not None:
+        return not is_data(value)
+    return not callable(value) or is_library(getattr(value, "__module__", None) or "builtins")
+
+
+def _node_of(survey: Survey, obj: object) -> Node:
+    """It has only the attributes that are read, and is no part of any model."""
+    if (node := survey.constants.get(id(obj))) is None:
+        node = survey.constants[id(obj)] = Node(obj, kind_of(type(obj)), {ATTRIBUTE: {}})
+        node.is_pinned = True
+    return node
+
+
+def take_registrations(survey: Survey) -> None:
+    """A class that `isinstance` has turned down may yet be registered with an abstract one."""
+    own = (x.obj for x in survey.nodes.values() if x.is_whole)
+    bases = [*survey.abstract.values(), *(x for x in own if issubclass(type(x), abc.ABCMeta))]
+    if (refused := NotRegistered(bases)).pairs:
+        _node_of(survey, abc).edges[nodes.CONTENTS, None] = refused
