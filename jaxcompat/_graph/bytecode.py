@@ -112,6 +112,11 @@ class _Reader:
             self._unknown.step(uses.CATCHES)
         if not _ANCESTRY.isdisjoint(code.co_names):
             self._unknown.step(uses.RELATES)
+        if not {"next", "send", "__next__"}.isdisjoint(code.co_names):
+            self._unknown.step(uses.ADVANCES)
+        for name in code.co_consts if "__import__" in code.co_names else ():
+            if type(name) is str:
+                self._unknown.step(uses.IMPORTS, name).is_whole = True
 
     def _link(self, code: CodeType, inner: Uses) -> None:
         self._module.inner.append((code, inner.module))
@@ -148,6 +153,8 @@ class _Reader:
 
     def _load(self, name: str, argument: Any, x: dis.Instruction) -> bool:
         stack = self._stack
+        if x.opcode in dis.hasname and argument in ("format", "repr"):
+            self._shows()
         if name in _VARIABLE_LOADS:
             is_the_cell_itself = name != "LOAD_DEREF" and argument in self._cells
             is_skipped = is_the_cell_itself or argument == "__class__"  # That is for `super`.
@@ -355,10 +362,14 @@ class _Reader:
 
     def _as_text(self, use: Use, *, may_be_repr: bool = True) -> None:
         use.is_whole = True
-        if may_be_repr and not (self._is_raising or self._is_installed):
-            self._unknown.step(uses.SHOWS)
+        if may_be_repr:
+            self._shows()
         for name in () if self._is_raising else _TEXT:  # An error's wording is no result.
             use.step(uses.GET, name).is_whole = True
+
+    def _shows(self) -> None:
+        if not (self._is_raising or self._is_installed):
+            self._unknown.step(uses.SHOWS)
 
     def _variable(self, name: str) -> _Place:
         return _Place(self._variables[name], None, (name,))

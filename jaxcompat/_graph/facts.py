@@ -117,6 +117,7 @@ class Facts:
                 self._identify(node, variable, OTHER_REFERENT)
                 self._describe_from(start)
         self._keep_apart()
+        self.observed += [(FUNCTION, step) for step in survey.found]
         if not survey.is_told:
             self.observed.append((FUNCTION, (uses.UNSEEN, None)))
 

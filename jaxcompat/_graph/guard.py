@@ -232,7 +232,7 @@ class Guard(Opaque):
             path = f"the class of {self._path(fact.parent)}"
             then = then if fact.variable else self._names[fact.expected]
         elif label == "__bases__" and fact.test == facts.UNEQUAL:
-            path = self._path(fact.parent)
+            path = self._names[fact.parent]
             return Difference(path, f"{path} now derives from other classes")
         elif way == CONTENTS and type(fact.expected) is not NumpyContents:
             path = self._path(fact.parent)

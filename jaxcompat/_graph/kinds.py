@@ -172,7 +172,8 @@ _PARTS: dict[type, tuple[str, ...]] = {
 POINTERS: tuple[type, ...] = (weakref.ref, *weakref.ProxyTypes, contextvars.ContextVar)
 _SEEN_WHOLE = {object, SimpleNamespace, weakref.ref, *SEQUENCES, *MAPPINGS, *_PARTS}
 _SEEN_WHOLE -= {BuiltinFunctionType, MethodWrapperType, Wrapper}
-_SPECIAL_FIELDS = ("__defaults__", "__kwdefaults__", "__name__")
+_SPECIAL_FIELDS = {"__annotations__", "__closure__", "__code__", "__defaults__", "__doc__"}
+_SPECIAL_FIELDS |= {"__globals__", "__kwdefaults__", "__name__", "__qualname__"}
 
 
 @remembered
@@ -231,7 +232,8 @@ def _reads_itself(base: type) -> bool:
     if not is_library_class(base):  # A package's compiled code, as behind pydantic's `model_dump`.
         classes = {id(x): x for x in (base, *map(type, vars(base).values()))}.values()
         return any(_is_compiled(x) and not is_library_class(x) for x in classes)
-    has_attributes = isinstance(vars(base).get("__init__"), FunctionType)
+    makers = vars(base).get("__init__"), vars(base).get("__new__")
+    has_attributes = any(isinstance(maker, (FunctionType, staticmethod)) for maker in makers)
     return has_attributes and base.__module__ not in ("argparse", "enum", "typing")
 
 

@@ -8,26 +8,32 @@ from __future__ import annotations
 
 import abc
 import builtins
+import contextlib
 import functools
-import importlib
+import importlib.util
 import os
 import sys
-from types import ModuleType
+import typing
+from collections.abc import Callable
+from types import ModuleType, UnionType
 from typing import TYPE_CHECKING, Any
 
+import jax
+
 from jaxcompat._graph import anywhere, nodes, reflection, uses
-from jaxcompat._graph.children import ATTRIBUTE, instance_dict
-from jaxcompat._graph.kinds import is_leaf, is_library, kind_of, package_of
+from jaxcompat._graph.children import ATTRIBUTE, MISSING, instance_dict
+from jaxcompat._graph.kinds import is_installed, is_leaf, is_library, kind_of, package_of
 from jaxcompat._graph.nodes import Node
 from jaxcompat._graph.search import is_data
 from jaxcompat._graph.uses import WHOLE, Use
-from jaxcompat._graph.values import Identity, Members, NotRegistered
+from jaxcompat._graph.values import Identity, Members, NotRegistered, is_plain
 
 if TYPE_CHECKING:
     from jaxcompat._graph.survey import Survey
 
 # Test runners and notebooks swap these all the time, and no result depends on them.
 _SWAPPED = {"filters", "showwarning", "stderr", "stdin", "stdout"}
+_ENVIRONMENT = {id(x) for name, x in vars(os).items() if name.startswith(("environ", "getenv"))}
 
 
 def use(survey: Survey, obj: Any, how: Use, assumed: bool) -> None:
@@ -37,23 +43,51 @@ def use(survey: Survey, obj: Any, how: Use, assumed: bool) -> None:
         survey.work.append((survey.assume_all,))
     elif _can_be_edited(obj):
         _note(survey, obj, how, assumed)
-    elif obj is os.environ or obj is os.getenv:
+    elif id(obj) in _ENVIRONMENT:
         survey.apply(survey.constant(os.environ), reflection.ENVIRONMENT, assumed)
+    elif obj is importlib.import_module and survey.is_told and not assumed:
+        survey.waiting.setdefault(uses.UNSEEN, []).append((use, survey, obj, how, assumed))
     elif obj is sys.modules or obj is importlib.import_module:
         names = [key for _, key in how.steps if type(key) is str]
-        for name in names + [space.get("__name__", "") for space in survey.namespaces()]:
+        names += [space.get("__name__", "") for space in survey.namespaces()]
+        if obj is not sys.modules and not survey.is_told:
+            names += [name for name in list(sys.modules) if not is_installed(name)]
+        for name in names:
             survey.apply(survey.constant(sys.modules.get(name)), WHOLE, assumed)
         anywhere.apply(survey, how, assumed)
     elif issubclass(type(obj), abc.ABCMeta):
         survey.abstract[id(obj)] = obj
+    elif package_of(type(obj).__module__) == "typing" or type(obj) is UnionType:
+        for cls in filter(_is_class, (typing.get_origin(obj), *typing.get_args(obj))):
+            _use_object(survey, cls, assumed)  # `isinstance` would ask each.
     elif how.is_whole and (implied := reflection.implied_by(obj)) is not None:
         anywhere.apply(survey, implied, assumed)
+
+
+def _is_class(obj: object) -> bool:
+    return issubclass(type(obj), type)
+
+
+def _use_object(survey: Survey, obj: object, assumed: bool) -> None:
+    if (node := survey.constant(obj)) is None:
+        use(survey, obj, WHOLE, assumed)
+    else:
+        survey.work.append((survey.apply, node, WHOLE, assumed))
+
+
+def find(survey: Survey, finder: Callable[..., object], arguments: tuple[Any, ...]) -> None:
+    """The trace is about to be given a module or a logger by its name."""
+    with contextlib.suppress(Exception):  # The trace gets this error too.
+        if finder is importlib.import_module:
+            anywhere.take_import(survey, importlib.util.resolve_name(*arguments), WHOLE, False)
+        else:
+            _use_object(survey, finder(*arguments), False)
 
 
 def _can_be_edited(obj: object) -> bool:
     cls = type(obj)
     is_record = package_of(cls.__module__) in ("logging", "unittest")
-    return (is_record or cls is ModuleType) and is_leaf(obj)
+    return (is_record or cls is ModuleType or obj is jax.config) and is_leaf(obj)
 
 
 def _note(survey: Survey, obj: Any, how: Use, assumed: bool) -> None:
@@ -90,12 +124,12 @@ def take_attributes(survey: Survey) -> None:
         for (action, key), then in how.steps.items():
             if action in (uses.GET, uses.PROBE):
                 names.append((obj, key, then, assumed))
-                if action == uses.PROBE and key not in own:
+                if action == uses.PROBE and is_module and key not in own:
                     _node_of(survey, obj).absent |= {key}
             elif action in (uses.ANY, uses.VARS) and (key is None or not survey.is_told):
                 _node_of(survey, obj).edges[nodes.CONTENTS, None] = Members(obj)
         if how.is_whole:
-            found = own.keys() & survey.sought
+            found = survey.sought if obj is jax.config else own.keys() & survey.sought
             names += [(obj, name, WHOLE, assumed) for name in sorted(found)]
             for name in () if is_module else survey.sought & reflection.READ_BY_METHODS.keys():
                 _note(survey, obj, reflection.READ_BY_METHODS[name], assumed)
@@ -103,7 +137,9 @@ def take_attributes(survey: Survey) -> None:
             _note(survey, obj, reflection.MOCK, assumed)
             anywhere.apply(survey, how, assumed)
     for obj, name, how, assumed in names:
-        if name in instance_dict(obj) and survey.is_new(id(obj), name, how, assumed):
+        if obj is jax.config:
+            _take_option(survey, name)
+        elif name in instance_dict(obj) and survey.is_new(id(obj), name, how, assumed):
             _take(survey, obj, name, how, assumed)
 
 
@@ -116,6 +152,12 @@ def _take(survey: Survey, obj: object, name: str, how: Use, assumed: bool) -> No
         node.edges[ATTRIBUTE, name] = Identity(child)
     else:
         survey.follow(node, ATTRIBUTE, name, child, how, assumed)
+
+
+def _take_option(survey: Survey, name: str) -> None:
+    """Only some of JAX's options are in the keys of its caches."""
+    if name.startswith("jax_") and is_plain(value := getattr(jax.config, name, MISSING)):
+        _node_of(survey, jax.config).edges[nodes.NAME, name] = value
 
 
 def _is_the_librarys(value: Any) -> bool:

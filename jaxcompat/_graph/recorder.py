@@ -19,8 +19,9 @@ from jaxcompat._graph import uses
 from jaxcompat._graph.bytecode import uses_in
 from jaxcompat._graph.children import attributes
 from jaxcompat._graph.kinds import is_library_code
-from jaxcompat._graph.reflection import READS_ALL, WAITING
+from jaxcompat._graph.reflection import FINDERS, READS_ALL, WAITING
 from jaxcompat._graph.uses import Step
+from jaxcompat._graph.values import is_plain
 
 
 class Listener(Protocol):
@@ -76,6 +77,12 @@ def _report(frame: FrameType) -> bool:
                 observe(frame.f_locals.get(name), (action, None))
     elif code is WAITING:
         observe(None, (uses.WAITS, None))
+    elif id(code) in FINDERS:
+        caller = frame.f_back
+        if _thread.listeners and caller and not is_library_code(caller.f_code, caller.f_globals):
+            arguments = tuple(frame.f_locals[x] for x in code.co_varnames[: code.co_argcount])
+            if is_plain(arguments):
+                observe(None, (uses.FIND, (FINDERS[id(code)], arguments)))
     elif is_library_code(code, namespace):
         return False
     elif _thread.listeners:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import argparse
 import copy
 import dataclasses
+import importlib
 import inspect
+import logging
 import operator
 import pickle
 import queue
 import threading
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import jax
 from jax import lax
@@ -48,9 +50,11 @@ _FUNCTIONS: dict[str, list[object]] = {
     uses.STORES: [setattr],
     uses.CACHES: [jax.jit, jax.checkpoint, jax.eval_shape, *_LOOPS],
     uses.ADDRESSES: [id],
+    uses.GROUPS: [SimpleNamespace],
 }
 _IMPLIED = {id(f): _use((action, None)) for action, each in _FUNCTIONS.items() for f in each}
-_IMPLIED[id(inspect.signature)] = _use((uses.GET, "__defaults__"), (uses.GET, "__kwdefaults__"))
+_SIGNATURE = ("__code__", "__defaults__", "__kwdefaults__")
+_IMPLIED[id(inspect.signature)] = _use(*((uses.GET, name) for name in _SIGNATURE))
 
 _COPIERS = [copy.copy, copy.deepcopy, dataclasses.replace, dataclasses.asdict, dataclasses.astuple]
 _IMPLIED |= dict.fromkeys(map(id, _COPIERS), _use((uses.VARS, WATCHED), (uses.CLASS, WATCHED)))
@@ -62,6 +66,9 @@ READS_ALL = {id(function.__code__) for function in (*_COPIERS, *_INNER) if funct
 
 WAITING = queue.Queue.get.__code__
 """When this code starts, the function is given something by a thread that we do not see."""
+
+FINDERS = {id(f.__code__): f for f in (importlib.import_module, logging.getLogger)}
+"""When this code starts, it is to give the object that its arguments name."""
 
 
 def implied_by(function: object) -> Use | None:

@@ -49,6 +49,7 @@ class Survey:
         self.probed: set[str] = set()  # Those of them that `hasattr` or `getattr` asks for.
         self.stored: set[str | None] = set()  # The attributes that are assigned to. None is any.
         self.is_told = True  # Whether we hear which objects `getattr` and its like are given.
+        self.found: set[Step] = set()  # The modules and loggers that were asked for by name.
         self.pool = anywhere.Pool()
         self.work: list[Task] = []  # A model may be deeper than Python's stack.
         self.waiting: dict[int | str, list[Task]] = {}  # For code to start, by its id, or UNSEEN.
@@ -125,6 +126,9 @@ class Survey:
             self.work += self.waiting.pop(uses.UNSEEN, ())
         elif step[0] == uses.WAITS:
             self.facts.add(uses.WAITS)
+        elif step[0] == uses.FIND:
+            self.found.add(step)
+            library.find(self, *step[1])
         elif node := self.nodes.get(id(obj)):
             self._take_observed(node, step)
         elif type(obj) not in PLAIN:

@@ -24,6 +24,7 @@ ANY = "any"  # getattr(x, name), with a name that is computed
 MATCH = "match"  # case x(a, b)
 SEARCH = "search"  # states(x)
 UNSEEN = "unseen"  # A CLASS, VARS or ANY of an object that we could not be told.
+FIND = "find"  # A module or a logger was asked for, by this function and these arguments.
 RECALL = "recall"  # A `functools.lru_cache` gave the results for these keys.
 GLOBAL = "global"
 # These are facts about the code, and are kept among the steps of its unknown values.
@@ -37,6 +38,8 @@ THREADS = "threads"  # It hands work to other threads.
 WAITS = "waits"  # It takes something from a queue.
 ADDRESSES = "addresses"  # It calls `id`.
 RELATES = "relates"  # It asks which classes derive from which, as `isinstance` does.
+ADVANCES = "advances"  # It takes the next item of an iterator.
+GROUPS = "groups"  # It may make a SimpleNamespace.
 SHOWS = "shows"  # It turns a value into text, and is no installed package's code.
 
 COMPUTED: Any = object()

@@ -15,8 +15,8 @@ import numpy as np
 
 from jaxcompat._adapters.ir.same_jaxpr import same_array
 from jaxcompat._adapters.values.types import Tracer
-from jaxcompat._graph.children import MISSING, cached_results, instance_dict
-from jaxcompat._graph.kinds import PLAIN, Placeholder, is_leaf, kind_of, package_of
+from jaxcompat._graph.children import MISSING, cached_results, class_dict, instance_dict, mro
+from jaxcompat._graph.kinds import PLAIN, Placeholder, is_leaf, package_of
 
 SMALL = 1 << 16
 """Arrays of up to this many bytes are compared by content, and larger ones by identity."""
@@ -39,7 +39,7 @@ def same(one: Any, other: Any) -> bool:
         return bool(one == other != 0) or repr(one) == repr(other)
     if cls is tuple or cls is list or cls is frozenset:
         return same_items([*one], [*other])
-    if cls is complex or issubclass(cls, np.generic):
+    if cls is complex or cls is range or issubclass(cls, np.generic):
         return repr(one) == repr(other)
     return (one == other) is True
 
@@ -96,14 +96,17 @@ class NumpyContents:
         return is_intact and _contents(now) == self.contents
 
     def __repr__(self) -> str:
-        shape, dtype, data = self.contents
+        shape, dtype, data, *_ = self.contents
         return shown(np.frombuffer(data, dtype).reshape(shape) if data else self.array)
 
 
 def _contents(array: Any) -> tuple[Any, ...]:
-    if type(array) is not np.ndarray and kind_of(type(array)).is_users:
-        array = np.asarray(array)  # The methods of a subclass are a user's code.
-    return array.shape, array.dtype, array.tobytes()
+    if type(array) is np.ndarray or type(array) is np.void:
+        return array.shape, array.dtype, array.tobytes()
+    found = _contents(np.asarray(array))  # The methods of a subclass may be a user's code.
+    if "_mask" in instance_dict(array) and issubclass(type(array), np.ma.MaskedArray):
+        return *found, array._mask.tobytes(), np.ma.MaskedArray.filled(array).tobytes()
+    return found
 
 
 class JaxContents:
@@ -227,7 +230,9 @@ def expectation(leaf: Any) -> Any:
     if issubclass(cls, jax.Array):
         is_small = leaf.size * leaf.dtype.itemsize <= SMALL
         return JaxContents(leaf) if is_small else Identity(leaf)
-    is_value = cls.__hash__ not in (None, object.__hash__)
+    # To take it from the class itself could run a descriptor, as a mock's is.
+    hashing = next(class_dict(x)["__hash__"] for x in mro(cls) if "__hash__" in class_dict(x))
+    is_value = hashing is not None and hashing is not object.__hash__
     return leaf if is_value or (callable(leaf) and is_leaf(leaf)) else Identity(leaf)
 
 

@@ -109,8 +109,8 @@ def read_namespaces(survey: Survey) -> None:
     found = [node for node in survey.pool.whole if issubclass(type(node.obj), SimpleNamespace)]
     alike = collections.Counter(frozenset(node.attributes) for node in found)
     for node in found:
-        may_be_equal = uses.COMPARES in survey.facts and alike[frozenset(node.attributes)] > 1
-        if may_be_equal or uses.SHOWS in survey.facts:
+        has_a_peer = uses.GROUPS in survey.facts or alike[frozenset(node.attributes)] > 1
+        if (has_a_peer and uses.COMPARES in survey.facts) or uses.SHOWS in survey.facts:
             steps.take_all_attributes(survey, node, False, with_members=False)
 
 

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import weakref
 from collections.abc import Callable, Iterable, Sequence
+from types import GeneratorType
 from typing import Any
 
 import jax
@@ -21,6 +22,7 @@ from jaxcompat._graph.editing import restore
 from jaxcompat._graph.facts import Facts
 from jaxcompat._graph.guard import Guard
 from jaxcompat._graph.held import pin_what_is_held, pin_what_is_known_by_identity, reach_little_code
+from jaxcompat._graph.nodes import Node
 from jaxcompat._graph.recorder import listeners, recording
 from jaxcompat._graph.survey import Survey
 from jaxcompat._graph.values import SMALL
@@ -193,10 +195,16 @@ def _guard(
         result.distrust(f"it finds {lost[0].label} in a way that cannot be checked")
     elif uses.WAITS in survey.facts:
         result.distrust("it takes something from a queue")
+    elif uses.ADVANCES in survey.facts and any(map(_is_users_generator, facts.nodes)):
+        result.distrust("it may take an item from a generator that it did not make")
     elif uses.THREADS in survey.facts and any(x.is_state for x in facts.nodes):
         result.distrust("it uses other threads, whose reads and writes of States are not traced")
     result.is_reusable &= program.new_models is None
     return facts.referents
+
+
+def _is_users_generator(node: Node) -> bool:
+    return type(node.obj) is GeneratorType and node.is_whole and not node.is_internal
 
 
 def rule_tracer(peek: Peek) -> RuleTracer:

@@ -462,6 +462,54 @@ CASES = {
         "f = lambda x: x + g(m, n)",
         "n.a = 2",
     ),
+    "text by format": (
+        "m = types.SimpleNamespace(a=1)\nf = lambda x: x * len('{}'.format(m))",
+        "m.a = 100",
+    ),
+    "equality with a new SimpleNamespace": (
+        "m = types.SimpleNamespace(a=1); g = lambda a, b: a == b\n"
+        "f = lambda x: x + g(m, types.SimpleNamespace(a=1))",
+        "m.a = 2",
+    ),
+    "fraction": (
+        "from fractions import Fraction; m = Fraction(1, 2)\nf = lambda x: x * float(m)",
+        "m = Fraction(1, 3)",
+    ),
+    "empty range": ("m = range(0)\nf = lambda x: x + m.start", "m = range(1, 1)"),
+    "mask over the filler": (
+        "m = np.ma.array([1, 2], mask=[0, 0], fill_value=1)\nf = lambda x: x * int(m.count())",
+        "m.mask[0] = True",
+    ),
+    "mock's special method": (
+        "from unittest.mock import MagicMock; m = MagicMock(); m.__getitem__.return_value = 1\n"
+        "f = lambda x: x * m['a']",
+        "m.__getitem__.return_value = 2",
+    ),
+    "class registered under an alias": (
+        "m = Box()\nf = lambda x: x + isinstance(m, typing.Sequence)",
+        "collections.abc.Sequence.register(Box)",
+    ),
+    "class registered in a union": (
+        "import abc\nclass A(abc.ABC): pass\nU, m = A | int, Box()\n"
+        "f = lambda x: x + isinstance(m, U)",
+        "A.register(Box)",
+    ),
+    "import by name": (
+        "import importlib; settings.a = 1\nf = lambda x: x * importlib.import_module('settings').a",
+        "settings.a = 2",
+    ),
+    "__import__": ("settings.a = 1\nf = lambda x: x * __import__('settings').a", "settings.a = 2"),
+    "annotations": (
+        "def g(a: int): pass\nf = lambda x: x * len(g.__annotations__)",
+        "g.__annotations__['b'] = int",
+    ),
+    "docstring": ("def g(): 'a'\nf = lambda x: x * len(g.__doc__)", "g.__doc__ = 'abc'"),
+    "a function's globals": ("K = 1\nf = lambda x: x * through.__globals__['K']", "K = 2"),
+    "a function's cells": (
+        "a = [1]; g = (lambda a: lambda: a)(a)\n"
+        "f = lambda x: x * g.__closure__[0].cell_contents[0]",
+        "a[0] = 2",
+    ),
     "State's attribute": (
         "w = jc.State(3.0); w.on = True\nf = lambda x: x * w.value * w.on",
         "w.on = False",

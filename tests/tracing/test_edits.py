@@ -11,6 +11,7 @@ import dataclasses
 import enum
 import functools
 import inspect
+import logging
 import operator
 import os
 import queue
@@ -124,6 +125,11 @@ HARMLESS = {
         "f = lambda x: x + isinstance(x, collections.abc.Sequence)",
         "collections.abc.Sequence.register(Box)",
     ),
+    "a global changes, and a module is imported by name": (
+        "import importlib; a = settings.a = 1\n"
+        "f = lambda x: x * importlib.import_module('settings').a",
+        "a = 2",
+    ),
     "a log's level changes": (
         "import logging; m = logging.Logger('a')\nf = lambda x: m.debug('traced') or x",
         "m.setLevel(30)",
@@ -163,6 +169,53 @@ def test_a_patch_is_seen_in_a_module_that_is_an_argument(monkeypatch):
     assert_close([f(jnp, X), f(jnp, X)], [np.arctan(X)] * 2)
     monkeypatch.setattr(jnp, "arctan", jnp.cos)
     assert_close(f(jnp, X), np.cos(X))
+
+
+def test_a_generator_is_advanced_at_each_call():
+    gains = (gain for gain in (2, 4, 8))
+    inner = jc.jit(lambda x: x * next(gains))
+    f = jc.jit(lambda x: inner(x))
+    assert [f(X), f(X), f(X)] == [1, 2, 4]
+
+
+def test_a_logger_that_is_asked_for_by_name_is_followed(caplog):
+    inner = jc.jit(lambda x: x * logging.getLogger("by name").getEffectiveLevel())
+    f = jc.jit(lambda x: inner(x))
+    for level in (10, 20, 10):
+        with caplog.at_level(level, "by name"):
+            assert [inner(X), f(X), f(X)] == [level / 2] * 3
+
+
+def test_an_option_that_is_in_none_of_jaxs_keys_is_followed():
+    f = jc.jit(lambda: len(jax.config.jax_traceback_filtering))
+    before = jax.config.jax_traceback_filtering
+    try:
+        for mode in ("off", "off", "auto"):
+            jax.config.update("jax_traceback_filtering", mode)
+            assert f() == len(mode)
+    finally:
+        jax.config.update("jax_traceback_filtering", before)
+
+
+@pytest.mark.parametrize(
+    ("case", "reason"),
+    [
+        ("patched constant", r"numpy\.euler_gamma was 0\.577\d*, and is now 3\.0"),
+        ("patched name that is computed", r"jax\.nn has been patched"),
+        ("full cache that lost the result", "g no longer remembers a result"),
+        ("registered class", "abc has registered a class"),
+        ("bases", "B now derives from other classes"),
+        ("subclasses", r"Box\.__subclasses__\(\) was \[\], and is now \[<A "),
+        ("numbers in a subclass of NumPy's array", r"m was float64\[2\] \[1\.0, 1\.0\], and"),
+    ],
+)
+def test_a_compiled_function_says_what_has_changed(case, reason, script):
+    source, edit = CASES[case]
+    space = script(source)
+    compiled = jc.jit(space["f"]).lower(X).compile()
+    exec(edit, space)
+    with pytest.raises(TypeError, match=reason):
+        compiled(X)
 
 
 def test_a_running_thread_is_asked_at_each_call():
