@@ -112,8 +112,6 @@ class _Reader:
             self._unknown.step(uses.CATCHES)
         if not _ANCESTRY.isdisjoint(code.co_names):
             self._unknown.step(uses.RELATES)
-        if not {"next", "send", "__next__"}.isdisjoint(code.co_names):
-            self._unknown.step(uses.ADVANCES)
         for name in code.co_consts if "__import__" in code.co_names else ():
             if type(name) is str:
                 self._unknown.step(uses.IMPORTS, name).is_whole = True

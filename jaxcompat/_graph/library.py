@@ -58,21 +58,10 @@ def use(survey: Survey, obj: Any, how: Use, assumed: bool) -> None:
     elif issubclass(type(obj), abc.ABCMeta):
         survey.abstract[id(obj)] = obj
     elif package_of(type(obj).__module__) == "typing" or type(obj) is UnionType:
-        for cls in filter(_is_class, (typing.get_origin(obj), *typing.get_args(obj))):
-            _use_object(survey, cls, assumed)  # `isinstance` would ask each.
+        parts = typing.get_origin(obj), *typing.get_args(obj)  # `isinstance` would ask each.
+        survey.abstract |= {id(x): x for x in parts if issubclass(type(x), abc.ABCMeta)}
     elif how.is_whole and (implied := reflection.implied_by(obj)) is not None:
         anywhere.apply(survey, implied, assumed)
-
-
-def _is_class(obj: object) -> bool:
-    return issubclass(type(obj), type)
-
-
-def _use_object(survey: Survey, obj: object, assumed: bool) -> None:
-    if (node := survey.constant(obj)) is None:
-        use(survey, obj, WHOLE, assumed)
-    else:
-        survey.work.append((survey.apply, node, WHOLE, assumed))
 
 
 def find(survey: Survey, finder: Callable[..., object], arguments: tuple[Any, ...]) -> None:
@@ -81,7 +70,7 @@ def find(survey: Survey, finder: Callable[..., object], arguments: tuple[Any, ..
         if finder is importlib.import_module:
             anywhere.take_import(survey, importlib.util.resolve_name(*arguments), WHOLE, False)
         else:
-            _use_object(survey, finder(*arguments), False)
+            use(survey, finder(*arguments), WHOLE, False)
 
 
 def _can_be_edited(obj: object) -> bool:

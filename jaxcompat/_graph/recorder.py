@@ -197,10 +197,11 @@ def _monitor() -> Iterator[None]:
                 if _channel is None and _monitoring.get_tool(channel) is None:
                     _monitoring.use_tool_id(_channel := channel, "jaxcompat")
                     _monitoring.register_callback(channel, events.PY_START, _on_start)
+                    _monitoring.register_callback(channel, events.PY_RESUME, _on_start)
                     _monitoring.register_callback(channel, events.PY_RETURN, _on_return)
                     _monitoring.register_callback(channel, events.CALL, _on_call)
             if _channel is not None:
-                _monitoring.set_events(_channel, events.PY_START)
+                _monitoring.set_events(_channel, events.PY_START | events.PY_RESUME)
         yield
     finally:
         with _lock:

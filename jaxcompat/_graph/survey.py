@@ -56,7 +56,7 @@ class Survey:
         self.imports: list[tuple[str, Use, bool]] = []  # Of modules that are not yet loaded.
         # These are looked at when the trace has ended.
         self.caches: list[Node] = []
-        self.abstract: dict[int, type] = {}  # A library's abstract classes.
+        self.abstract: dict[int, Any] = {}  # Abstract classes that have no node.
         self.library_uses: list[tuple[object, Use, bool]] = []
         self.library_names: list[tuple[object, str, Use, bool]] = []
         self._is_blind, self._most_code = False, most_code

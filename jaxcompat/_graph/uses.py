@@ -38,7 +38,6 @@ THREADS = "threads"  # It hands work to other threads.
 WAITS = "waits"  # It takes something from a queue.
 ADDRESSES = "addresses"  # It calls `id`.
 RELATES = "relates"  # It asks which classes derive from which, as `isinstance` does.
-ADVANCES = "advances"  # It takes the next item of an iterator.
 GROUPS = "groups"  # It may make a SimpleNamespace.
 SHOWS = "shows"  # It turns a value into text, and is no installed package's code.
 

@@ -195,16 +195,17 @@ def _guard(
         result.distrust(f"it finds {lost[0].label} in a way that cannot be checked")
     elif uses.WAITS in survey.facts:
         result.distrust("it takes something from a queue")
-    elif uses.ADVANCES in survey.facts and any(map(_is_users_generator, facts.nodes)):
-        result.distrust("it may take an item from a generator that it did not make")
+    elif any(_was_advanced(x, survey) for x in facts.nodes if type(x.obj) is GeneratorType):
+        result.distrust("it takes an item from a generator that it did not make")
     elif uses.THREADS in survey.facts and any(x.is_state for x in facts.nodes):
         result.distrust("it uses other threads, whose reads and writes of States are not traced")
     result.is_reusable &= program.new_models is None
     return facts.referents
 
 
-def _is_users_generator(node: Node) -> bool:
-    return type(node.obj) is GeneratorType and node.is_whole and not node.is_internal
+def _was_advanced(generator: Node, survey: Survey) -> bool:
+    may_have_run = id(generator.obj.gi_code) in survey.started or not survey.is_told
+    return may_have_run and generator.is_whole and not generator.is_internal
 
 
 def rule_tracer(peek: Peek) -> RuleTracer:

@@ -130,6 +130,10 @@ HARMLESS = {
         "f = lambda x: x * importlib.import_module('settings').a",
         "a = 2",
     ),
+    "a generator that is only passed on advances": (
+        "m = (i for i in range(3))\nf = lambda x: x * next(iter([through(m) and 1]))",
+        "next(m)",
+    ),
     "a log's level changes": (
         "import logging; m = logging.Logger('a')\nf = lambda x: m.debug('traced') or x",
         "m.setLevel(30)",

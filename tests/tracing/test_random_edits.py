@@ -4,8 +4,10 @@ A model is a tree of parts. Each part keeps a number in some kind of place, and 
 """
 
 import contextvars
+import functools
 import random
 import types
+from unittest.mock import Mock
 
 import jax.numpy as jnp
 import numpy as np
@@ -35,6 +37,9 @@ PLACES = {
     "cell": ("self.hook()", "self.hook.__closure__[0].cell_contents = n"),
     "context": ("variable.get()", "variable.set(n)"),
     "NumPy": ("self.array.sum()", "self.array[-1] = n"),
+    "inside an array's attribute": ("self.tagged.unit[0]", "self.tagged.unit[0] = n"),
+    "cache": ("cached(0)", "globals()['K'] = n; cached(n)"),
+    "mock": ("self.mock.part.a", "self.mock.part.a = n"),
     "State": ("self.w.value", "self.w = jc.State(np.float32(n))"),
     "State's attribute": ("getattr(self.w, 'a', 1)", "self.w.a = n"),
 }
@@ -46,12 +51,18 @@ CHILDREN = [
 ]
 SOURCE = """
 K, helper, through = 1, lambda: 1, lambda x: x
+cached = functools.lru_cache(1)(lambda key: K)
+class Tagged(np.ndarray): pass
 class Part:
     c, method = 1, lambda self: 1
     def __init__(self, parts):
         self.parts, self.a, self.key, self.items, self.table = parts, 1, "k0", [1] * 40, {{0: 1}}
         self.record, self.hook = Record(a=1), (lambda n: lambda: n)(1)
         self.array, self.w = np.ones(3), jc.State(np.float32(1))
+        self.tagged = np.ones(1).view(Tagged)
+        self.tagged.unit = [1]
+        if self.place == "mock":
+            self.mock = Mock(**{{"part.a": 1}})
     def __call__(self, total):
         total = (3 * total + {read}) % 1009
         for part in {children}:
@@ -66,7 +77,7 @@ def part_class(place, children):
         types.ModuleType("s"),
         contextvars.ContextVar("v", default=1),
     )
-    space["settings"].a = 1
+    space["settings"].a, space["functools"], space["Mock"] = 1, functools, Mock
     exec(SOURCE.format(read=PLACES[place][0], children=children), space)
     space["Part"].place = place
     return space["Part"]
