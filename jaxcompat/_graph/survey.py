@@ -59,7 +59,7 @@ class Survey:
         self.abstract: dict[int, Any] = {}  # Abstract classes that have no node.
         self.library_uses: list[tuple[object, Use, bool]] = []
         self.library_names: list[tuple[object, str, Use, bool]] = []
-        self._is_blind, self._most_code = False, most_code
+        self.is_blind, self._most_code = False, most_code
         self._expected: set[int] = set()  # The code of the functions that were met.
         self._early: dict[int, set[Step]] = {}  # Steps from objects that are not yet met.
         self._done: set[tuple[Any, ...]] = set()
@@ -114,7 +114,7 @@ class Survey:
 
     def assume_all(self) -> None:
         """From now on, all code that can be reached counts as having run."""
-        self._is_blind, self.is_told = True, False
+        self.is_blind, self.is_told = True, False
         while self.waiting:
             self.work += self.waiting.popitem()[1]
         self._drain()
@@ -274,7 +274,7 @@ class Survey:
     def once_it_runs(self, code: CodeType, assumed: bool, *task: Any) -> None:
         """Do the task, with `assumed` as its last argument, when this code has started."""
         self._expected.add(id(code))
-        if assumed or self._is_blind:
+        if assumed or self.is_blind:
             self.started.setdefault(id(code), (code, 0))
             if len(self.started) > self._most_code:
                 raise TooMuchCode

@@ -28,7 +28,7 @@ def settled(run: Callable[..., Traced], fun: object, traced_for: str) -> Traced:
         first, referents = _without_carried_tracer(first, run)
     if traced_for in _ONE_RUN or (edit := first.trace.edit or first.trace.bookkeeping) is None:
         return first, referents
-    if edit.moves_states:
+    if edit.moves_states or edit.takes_item:
         refuse_repeats(fun, edit, traced_for, [first])
     second, referents = run()  # The first may only have filled a cache.
     again, second.trace.bookkeeping = second.trace.edit, None
@@ -71,6 +71,7 @@ def refuse_repeats(fun: object, edit: Edit, traced_for: str, runs: list[Program]
         return
     _undo(*runs)
     cure = "Exchange the States' values" if edit.moves_states else "Hold the value in a State"
+    cure = "Pass the items in as an array" if edit.takes_item else cure
     raise TraceContextError(
         f"{name_of(fun)} {edit.text}. That would happen only while {traced_for} traces it, and not "
         f"each time that it runs. {cure}, or make the change outside the function."

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from types import ModuleType
+from types import GeneratorType, ModuleType
 from typing import Any, NamedTuple
 
 from jaxcompat._adapters.traces.running_traces import running_transforms, transform_of
 from jaxcompat._adapters.values.types import Tracer
+from jaxcompat._graph import uses
 from jaxcompat._graph.children import (
     ATTRIBUTE,
     ENTRY,
@@ -37,11 +38,14 @@ class Edit(NamedTuple):
     is_rebinding: bool  # Of an attribute or a variable, and not of a container's items.
     moves_states: bool = False
     leaves_tracer: bool = False
+    takes_item: bool = False  # From a queue or a generator, which may have no second one.
 
     @property
     def text(self) -> str:
         if self.moves_states:
             return f"changes which States are at {self.path}"
+        if self.takes_item:
+            return f"takes an item from {self.path}"
         return f"changes {self.path}, which it also reads"
 
 
@@ -96,9 +100,9 @@ def guard_what_is_set(survey: Survey, edited: dict[Node, Children]) -> None:
                 survey.edge(node, ATTRIBUTE, name, child)
 
 
-def first_edit(survey: Survey, edited: dict[Node, Children]) -> Edit | None:
+def first_edit(survey: Survey, edited: dict[Node, Children], generators: list[Node]) -> Edit | None:
     """A place where the trace moved a State, or else one that it both read and changed."""
-    edits = []
+    edits = [Edit(x, True, takes_item=True) for x in _sources_of_items(survey, generators)]
     for node, now in edited.items():
         if left := list(_leave_lost(survey, node, now)):
             now = children(node.obj)
@@ -107,7 +111,21 @@ def first_edit(survey: Survey, edited: dict[Node, Children]) -> Edit | None:
             edits.append(Edit(via.path, is_rebinding, leaves_tracer=via in left))
         if not node.is_internal:
             edits += [Edit(via.path, True, moves_states=True) for via in _moved_states(node, now)]
-    return max(edits, key=lambda x: (x.moves_states, x.leaves_tracer, x.is_rebinding), default=None)
+    rank = operator.attrgetter("moves_states", "leaves_tracer", "takes_item", "is_rebinding")
+    return max(edits, key=rank, default=None)
+
+
+def generators_among(nodes: list[Node]) -> list[Node]:
+    """Those that were there before the trace, and that it could advance."""
+    return [x for x in nodes if type(x.obj) is GeneratorType and x.is_whole and not x.is_internal]
+
+
+def _sources_of_items(survey: Survey, generators: list[Node]) -> Iterator[str]:
+    if uses.WAITS in survey.facts:
+        yield "a queue"
+    for node in () if survey.is_blind else generators:
+        if id(node.obj.gi_code) in survey.started:
+            yield node.via.path if node.via else "a generator"
 
 
 def _moved_states(node: Node, now: Children) -> Iterator[Via]:

@@ -6,7 +6,6 @@ import contextlib
 import functools
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from types import GeneratorType
 from typing import Any
 
 import jax
@@ -22,7 +21,6 @@ from jaxcompat._graph.editing import restore
 from jaxcompat._graph.facts import Facts
 from jaxcompat._graph.guard import Guard
 from jaxcompat._graph.held import pin_what_is_held, pin_what_is_known_by_identity, reach_little_code
-from jaxcompat._graph.nodes import Node
 from jaxcompat._graph.recorder import listeners, recording
 from jaxcompat._graph.survey import Survey
 from jaxcompat._graph.values import SMALL
@@ -184,7 +182,8 @@ def _guard(
     lost = [cell for cell in touched if cell not in facts.states]
     program.number_cells([*facts.states, *lost])
     reached = {node: edited[node] for node in facts.nodes if node in edited} if edited else {}
-    result.edit = side_effects.first_edit(survey, reached)
+    generators = side_effects.generators_among(facts.nodes)
+    result.edit = side_effects.first_edit(survey, reached, generators)
     if (moved := call.rearranged(fun)) is not None:
         result.edit = side_effects.Edit(moved, is_rebinding=True, moves_states=True)
     if result.edit is not None:
@@ -193,19 +192,12 @@ def _guard(
         result.distrust(f"it {result.edit.text}")
     elif lost:
         result.distrust(f"it finds {lost[0].label} in a way that cannot be checked")
-    elif uses.WAITS in survey.facts:
-        result.distrust("it takes something from a queue")
-    elif any(_was_advanced(x, survey) for x in facts.nodes if type(x.obj) is GeneratorType):
-        result.distrust("it takes an item from a generator that it did not make")
+    elif generators and survey.is_blind:
+        result.distrust("it may take an item from a generator that it did not make")
     elif uses.THREADS in survey.facts and any(x.is_state for x in facts.nodes):
         result.distrust("it uses other threads, whose reads and writes of States are not traced")
     result.is_reusable &= program.new_models is None
     return facts.referents
-
-
-def _was_advanced(generator: Node, survey: Survey) -> bool:
-    may_have_run = id(generator.obj.gi_code) in survey.started or not survey.is_told
-    return may_have_run and generator.is_whole and not generator.is_internal
 
 
 def rule_tracer(peek: Peek) -> RuleTracer:

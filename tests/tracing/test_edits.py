@@ -182,6 +182,14 @@ def test_a_generator_is_advanced_at_each_call():
     assert [f(X), f(X), f(X)] == [1, 2, 4]
 
 
+def test_a_loop_cannot_take_an_item_at_each_step():
+    gains, replies = (gain for gain in range(9)), queue.Queue()
+    with pytest.raises(jc.TraceContextError, match="takes an item from gains"):
+        jc.for_loop(lambda x: x * next(gains), jnp.ones(3))
+    with pytest.raises(jc.TraceContextError, match="takes an item from a queue"):
+        jc.for_loop(lambda x: (replies.put(1), x * replies.get())[1], jnp.ones(3))
+
+
 def test_a_logger_that_is_asked_for_by_name_is_followed(caplog):
     inner = jc.jit(lambda x: x * logging.getLogger("by name").getEffectiveLevel())
     f = jc.jit(lambda x: inner(x))
