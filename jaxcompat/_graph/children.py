@@ -130,6 +130,14 @@ def attributes(obj: Any) -> dict[str, Any]:
     return found
 
 
+def member(cls: type, name: str) -> Any:
+    """What a class defines or inherits under this name. To take it with a dot could run code."""
+    for base in mro(cls):
+        if name in (members := class_dict(base)):
+            return members[name]
+    return MISSING
+
+
 def instance_dict(obj: Any) -> Any:
     cls: Any = type(obj)
     try:

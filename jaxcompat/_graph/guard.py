@@ -29,6 +29,7 @@ from jaxcompat._graph.children import (
     class_dict,
     contents,
     instance_dict,
+    member,
     mro,
     target,
 )
@@ -56,13 +57,6 @@ class Difference(NamedTuple):
     text: str
 
 
-def _member(cls: type, name: str) -> object:
-    for base in mro(cls):
-        if name in (members := class_dict(base)):
-            return members[name]
-    return MISSING
-
-
 def _tell(variables: Any, steps: Sequence[tuple[int, Any]]) -> None:
     for variable, step in steps:
         observe(variables[variable], step)
@@ -71,7 +65,7 @@ def _tell(variables: Any, steps: Sequence[tuple[int, Any]]) -> None:
 _HELPERS: dict[str, Any] = {
     "__name__": __name__,
     "MISSING": MISSING,
-    "member": _member,
+    "member": member,
     "mro": mro,
     "class_dict": class_dict,
     "of_class": type.__getattribute__,

@@ -168,6 +168,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
     staticmethod: ("__func__",),
     classmethod: ("__func__",),
     slice: ("start", "stop", "step"),
+    array.array: ("typecode",),
 }
 POINTERS: tuple[type, ...] = (weakref.ref, *weakref.ProxyTypes, contextvars.ContextVar)
 _SEEN_WHOLE = {object, SimpleNamespace, weakref.ref, *SEQUENCES, *MAPPINGS, *_PARTS}

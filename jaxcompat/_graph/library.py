@@ -10,7 +10,10 @@ import abc
 import builtins
 import contextlib
 import functools
+import gc
 import importlib.util
+import itertools
+import operator
 import os
 import sys
 import typing
@@ -19,8 +22,9 @@ from types import ModuleType, UnionType
 from typing import TYPE_CHECKING, Any
 
 import jax
+import numpy as np
 
-from jaxcompat._graph import anywhere, nodes, reflection, uses
+from jaxcompat._graph import anywhere, nodes, reflection, sources, uses
 from jaxcompat._graph.children import ATTRIBUTE, MISSING, instance_dict
 from jaxcompat._graph.kinds import is_installed, is_leaf, is_library, kind_of, package_of
 from jaxcompat._graph.nodes import Node
@@ -34,10 +38,15 @@ if TYPE_CHECKING:
 # Test runners and notebooks swap these all the time, and no result depends on them.
 _SWAPPED = {"filters", "showwarning", "stderr", "stdin", "stdout"}
 _ENVIRONMENT = {id(x) for name, x in vars(os).items() if name.startswith(("environ", "getenv"))}
+_ENVIRONMENT |= {id(os.path.expanduser), id(os.path.expandvars)}
+_KEY = type(functools.cmp_to_key(operator.sub))
+_WRAPPERS = (_KEY, operator.itemgetter, operator.methodcaller, itertools.repeat)
 
 
 def use(survey: Survey, obj: Any, how: Use, assumed: bool) -> None:
     """Code uses this object of a library's. Some of them look into users' objects."""
+    survey.note_source(sources.behind(obj, is_whole=how.is_whole))
+    use_what_is_wrapped(survey, obj, assumed)
     if reflection.runs_elsewhere(obj):
         survey.facts.add(uses.THREADS)
         survey.work.append((survey.assume_all,))
@@ -62,6 +71,14 @@ def use(survey: Survey, obj: Any, how: Use, assumed: bool) -> None:
         survey.abstract |= {id(x): x for x in parts if issubclass(type(x), abc.ABCMeta)}
     elif how.is_whole and (implied := reflection.implied_by(obj)) is not None:
         anywhere.apply(survey, implied, assumed)
+
+
+def use_what_is_wrapped(survey: Survey, obj: Any, assumed: bool) -> None:
+    """These hold a user's objects for good, and only the garbage collector shows which."""
+    is_users_ufunc = type(obj) is np.ufunc and obj.__name__.endswith("(vectorized)")
+    if is_users_ufunc or type(obj) in _WRAPPERS:
+        for held in gc.get_referents(obj):
+            survey.apply(survey.constant(held), WHOLE, assumed)
 
 
 def find(survey: Survey, finder: Callable[..., object], arguments: tuple[Any, ...]) -> None:

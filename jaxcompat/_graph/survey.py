@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxcompat._graph import anywhere, library, nodes, reflection, steps, uses, whole
+from jaxcompat._graph import anywhere, library, nodes, reflection, sources, steps, uses, whole
 from jaxcompat._graph.bytecode import uses_in
 from jaxcompat._graph.children import ATTRIBUTE, ENTRY, ITEM, MISSING, is_namespace
 from jaxcompat._graph.kinds import PLAIN, is_leaf, kind_of
@@ -56,6 +56,7 @@ class Survey:
         self.imports: list[tuple[str, Use, bool]] = []  # Of modules that are not yet loaded.
         # These are looked at when the trace has ended.
         self.caches: list[Node] = []
+        self.sources: dict[int, tuple[object, object]] = {}  # Each with its first position.
         self.abstract: dict[int, Any] = {}  # Abstract classes that have no node.
         self.library_uses: list[tuple[object, Use, bool]] = []
         self.library_names: list[tuple[object, str, Use, bool]] = []
@@ -78,21 +79,19 @@ class Survey:
         """`args` are the first positional arguments, and `others` all else that is passed."""
         if (node := self.node(fun)) is not None:
             whole.call(self, node, tuple(map(self.node, args)), False)
-        for obj in args:
-            if type(obj) is ModuleType and is_leaf(obj):
-                library.use(self, obj, WHOLE, False)
-        self.include(others if node else [*others, *args], assumed=False)
+            args = [obj for obj in args if self.node(obj) is None]  # The call has the others.
+        self.include([*others, *args], assumed=False)
 
     def add_constants(self, objects: Iterable[object]) -> None:
         """They come with a pytree's structure, which the cache compares."""
         for obj in objects:
-            self.apply(self.constant(obj), WHOLE, False)
+            self.use_whole(obj, self.constant(obj), False)
         self._drain()
 
     def include(self, objects: Iterable[object], *, assumed: bool) -> None:
         """These may be called, or used in any other way."""
         for obj in objects:
-            self.apply(self.node(obj), WHOLE, assumed)
+            self.use_whole(obj, self.node(obj), assumed)
         self._drain()
 
     def read_everything(self) -> None:
@@ -193,6 +192,8 @@ class Survey:
             return None
         if (node := self.nodes.get(id(obj))) is None:
             kind = kind_of(cls)
+            if not kind.is_state:
+                self.note_source(obj)
             if kind.is_leaf or (kind.may_be_leaf and is_leaf(obj)):
                 return None
             if kind.container and is_plain(obj):
@@ -203,6 +204,10 @@ class Survey:
             for step in self._early.pop(id(obj), ()):
                 self.work.append((self._take_observed, node, step))
         return node
+
+    def note_source(self, obj: object) -> None:
+        if sources.is_source(type(obj)) and id(obj) not in self.sources:
+            self.sources[id(obj)] = obj, sources.position(obj)
 
     def constant(self, obj: object) -> Node | None:
         """The function has this very object, even if some path leads to it too."""
@@ -270,6 +275,12 @@ class Survey:
             self.work += [(self.apply, node, alias, assumed) for alias in use.aliases]
             for code, inner in use.inner:
                 self.once_it_runs(code, assumed, self.apply, node, inner)
+
+    def use_whole(self, obj: object, node: Node | None, assumed: bool) -> None:
+        if node is not None:
+            whole.use(self, node, assumed)
+        elif type(obj) not in PLAIN:
+            library.use(self, obj, WHOLE, assumed)
 
     def once_it_runs(self, code: CodeType, assumed: bool, *task: Any) -> None:
         """Do the task, with `assumed` as its last argument, when this code has started."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from jaxcompat._adapters.ir.same_jaxpr import same_array
 from jaxcompat._adapters.values.types import Tracer
-from jaxcompat._graph.children import MISSING, cached_results, class_dict, instance_dict, mro
+from jaxcompat._graph.children import MISSING, cached_results, instance_dict, member
 from jaxcompat._graph.kinds import PLAIN, Placeholder, is_leaf, package_of
 
 SMALL = 1 << 16
@@ -230,8 +230,7 @@ def expectation(leaf: Any) -> Any:
     if issubclass(cls, jax.Array):
         is_small = leaf.size * leaf.dtype.itemsize <= SMALL
         return JaxContents(leaf) if is_small else Identity(leaf)
-    # To take it from the class itself could run a descriptor, as a mock's is.
-    hashing = next(class_dict(x)["__hash__"] for x in mro(cls) if "__hash__" in class_dict(x))
+    hashing = member(cls, "__hash__")
     is_value = hashing is not None and hashing is not object.__hash__
     return leaf if is_value or (callable(leaf) and is_leaf(leaf)) else Identity(leaf)
 

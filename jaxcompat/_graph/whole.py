@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from jax.tree_util import all_leaves
 
-from jaxcompat._graph import anywhere, nodes, steps, uses
+from jaxcompat._graph import anywhere, library, nodes, steps, uses
 from jaxcompat._graph.bytecode import uses_in
 from jaxcompat._graph.children import (
     ATTRIBUTE,
@@ -60,6 +60,7 @@ def use(survey: Survey, node: Node, assumed: bool) -> None:
         return
     if node.container is not None:
         list_items(survey, node, assumed)
+    library.use_what_is_wrapped(survey, obj, assumed)
     for way in (PART, TARGET):
         for key, child in node.held.get(way, {}).items():
             if child is MISSING:  # A context variable with no value.

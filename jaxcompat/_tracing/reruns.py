@@ -70,9 +70,7 @@ def refuse_repeats(fun: object, edit: Edit, traced_for: str, runs: list[Program]
     if traced_for in _ONE_RUN:
         return
     _undo(*runs)
-    cure = "Exchange the States' values" if edit.moves_states else "Hold the value in a State"
-    cure = "Pass the items in as an array" if edit.takes_item else cure
     raise TraceContextError(
         f"{name_of(fun)} {edit.text}. That would happen only while {traced_for} traces it, and not "
-        f"each time that it runs. {cure}, or make the change outside the function."
+        f"each time that it runs. {edit.cure}, or make the change outside the function."
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Iterator
 from types import GeneratorType, ModuleType
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 from jaxcompat._adapters.traces.running_traces import running_transforms, transform_of
 from jaxcompat._adapters.values.types import Tracer
-from jaxcompat._graph import uses
+from jaxcompat._graph import sources, uses
 from jaxcompat._graph.children import (
     ATTRIBUTE,
     ENTRY,
@@ -38,7 +39,8 @@ class Edit(NamedTuple):
     is_rebinding: bool  # Of an attribute or a variable, and not of a container's items.
     moves_states: bool = False
     leaves_tracer: bool = False
-    takes_item: bool = False  # From a queue or a generator, which may have no second one.
+    takes_item: bool = False  # From a queue or an iterator, which may have no second one.
+    draws: bool = False  # From a random generator.
 
     @property
     def text(self) -> str:
@@ -46,7 +48,17 @@ class Edit(NamedTuple):
             return f"changes which States are at {self.path}"
         if self.takes_item:
             return f"takes an item from {self.path}"
+        if self.draws:
+            return f"draws random numbers from {self.path}"
         return f"changes {self.path}, which it also reads"
+
+    @property
+    def cure(self) -> str:
+        if self.moves_states:
+            return "Exchange the States' values"
+        if self.takes_item:
+            return "Pass the items in as an array"
+        return "Draw them with jax.random" if self.draws else "Hold the value in a State"
 
 
 def edited_nodes(survey: Survey) -> dict[Node, Children]:
@@ -100,9 +112,9 @@ def guard_what_is_set(survey: Survey, edited: dict[Node, Children]) -> None:
                 survey.edge(node, ATTRIBUTE, name, child)
 
 
-def first_edit(survey: Survey, edited: dict[Node, Children], generators: list[Node]) -> Edit | None:
+def first_edit(survey: Survey, edited: dict[Node, Children], reached: list[Node]) -> Edit | None:
     """A place where the trace moved a State, or else one that it both read and changed."""
-    edits = [Edit(x, True, takes_item=True) for x in _sources_of_items(survey, generators)]
+    edits = list(_uses_of_sources(survey, reached))
     for node, now in edited.items():
         if left := list(_leave_lost(survey, node, now)):
             now = children(node.obj)
@@ -115,17 +127,28 @@ def first_edit(survey: Survey, edited: dict[Node, Children], generators: list[No
     return max(edits, key=rank, default=None)
 
 
-def generators_among(nodes: list[Node]) -> list[Node]:
-    """Those that were there before the trace, and that it could advance."""
-    return [x for x in nodes if type(x.obj) is GeneratorType and x.is_whole and not x.is_internal]
-
-
-def _sources_of_items(survey: Survey, generators: list[Node]) -> Iterator[str]:
+def _uses_of_sources(survey: Survey, reached: list[Node]) -> Iterator[Edit]:
+    """The queues, iterators and random generators that were there before, and have moved on."""
     if uses.WAITS in survey.facts:
-        yield "a queue"
-    for node in () if survey.is_blind else generators:
-        if id(node.obj.gi_code) in survey.started:
-            yield node.via.path if node.via else "a generator"
+        yield Edit("a queue", True, takes_item=True)
+    known = set(reached) if survey.sources else set()
+    for key, (source, before) in survey.sources.items():
+        node, cls = survey.nodes.get(key), type(source)
+        if node is not None and node.is_internal:
+            continue
+        path = node.via.path if node and node.via else f"a {cls.__module__}.{cls.__name__}"
+        if before is not sources.UNKNOWN:
+            if sources.position(source) != before:
+                draws = issubclass(cls, sources.RANDOM)
+                is_endless = draws or cls is itertools.count
+                yield Edit(path, True, takes_item=not is_endless, draws=draws)
+        elif node is None or not (node.is_whole and node in known):
+            continue
+        elif type(source) is not GeneratorType or survey.is_blind:  # It may have moved on.
+            is_likely = any("next" in code.co_names for code, _ in survey.started.values())
+            yield Edit(path, is_likely, takes_item=is_likely)
+        elif id(source.gi_code) in survey.started:
+            yield Edit(path, True, takes_item=True)
 
 
 def _moved_states(node: Node, now: Children) -> Iterator[Via]:

@@ -182,8 +182,7 @@ def _guard(
     lost = [cell for cell in touched if cell not in facts.states]
     program.number_cells([*facts.states, *lost])
     reached = {node: edited[node] for node in facts.nodes if node in edited} if edited else {}
-    generators = side_effects.generators_among(facts.nodes)
-    result.edit = side_effects.first_edit(survey, reached, generators)
+    result.edit = side_effects.first_edit(survey, reached, facts.nodes)
     if (moved := call.rearranged(fun)) is not None:
         result.edit = side_effects.Edit(moved, is_rebinding=True, moves_states=True)
     if result.edit is not None:
@@ -192,8 +191,6 @@ def _guard(
         result.distrust(f"it {result.edit.text}")
     elif lost:
         result.distrust(f"it finds {lost[0].label} in a way that cannot be checked")
-    elif generators and survey.is_blind:
-        result.distrust("it may take an item from a generator that it did not make")
     elif uses.THREADS in survey.facts and any(x.is_state for x in facts.nodes):
         result.distrust("it uses other threads, whose reads and writes of States are not traced")
     result.is_reusable &= program.new_models is None

@@ -510,6 +510,31 @@ CASES = {
         "f = lambda x: x * g.__closure__[0].cell_contents[0]",
         "a[0] = 2",
     ),
+    "inside cmp_to_key": (
+        "c = Box(a=1); k = functools.cmp_to_key(lambda a, b, c=c: c.a * (a - b))\n"
+        "f = lambda x: x * sorted([1, 2], key=k)[0]",
+        "c.a = -1",
+    ),
+    "inside methodcaller": (
+        "c = [1]; k = operator.methodcaller('count', c)\nf = lambda x: x + k([[1]])",
+        "c[0] = 2",
+    ),
+    "inside frompyfunc": (
+        "c = Box(a=1); g = np.frompyfunc(lambda v, c=c: v * c.a, 1, 1)\nf = lambda x: x * g(1.0)",
+        "c.a = 2",
+    ),
+    "inside repeat": (
+        "import itertools; c = Box(a=1); g = itertools.repeat(c)\nf = lambda x: x * next(g).a",
+        "c.a = 2",
+    ),
+    "expandvars": (
+        "f = lambda x: x * float(os.path.expandvars('$GAIN'))",
+        "os.environ['GAIN'] = '2'",
+    ),
+    "type code": (
+        "import array; m = array.array('b', [1])\nf = lambda x: x * len(m.tobytes())",
+        "m = array.array('i', [1])",
+    ),
     "State's attribute": (
         "w = jc.State(3.0); w.on = True\nf = lambda x: x * w.value * w.on",
         "w.on = False",

@@ -168,26 +168,20 @@ def test_a_loop_may_patch_a_module_for_a_while(script):
     assert_close([jc.for_loop(space["f"], X[None])[0] for _ in range(2)], [np.cos(X)] * 2)
 
 
-def test_a_patch_is_seen_in_a_module_that_is_an_argument(monkeypatch):
-    f = jc.jit(lambda xp, x: xp.arctan(x))
-    assert_close([f(jnp, X), f(jnp, X)], [np.arctan(X)] * 2)
+@pytest.mark.parametrize(
+    "call",
+    [
+        functools.partial(jc.jit(lambda xp, x: xp.arctan(x)), jnp),
+        functools.partial(jc.jit(lambda x, xp: xp.arctan(x)), xp=jnp),
+        functools.partial(jc.jit(lambda tree, x: tree["xp"].arctan(x)), {"xp": jnp, "a": X}),
+        functools.partial(jc.jit(lambda xp, x: xp.arctan(x), static_argnums=0), jnp),
+    ],
+    ids=["position", "keyword", "pytree", "static"],
+)
+def test_a_patch_is_seen_in_a_module_that_is_an_argument(call, monkeypatch):
+    assert_close([call(X), call(X)], [np.arctan(X)] * 2)
     monkeypatch.setattr(jnp, "arctan", jnp.cos)
-    assert_close(f(jnp, X), np.cos(X))
-
-
-def test_a_generator_is_advanced_at_each_call():
-    gains = (gain for gain in (2, 4, 8))
-    inner = jc.jit(lambda x: x * next(gains))
-    f = jc.jit(lambda x: inner(x))
-    assert [f(X), f(X), f(X)] == [1, 2, 4]
-
-
-def test_a_loop_cannot_take_an_item_at_each_step():
-    gains, replies = (gain for gain in range(9)), queue.Queue()
-    with pytest.raises(jc.TraceContextError, match="takes an item from gains"):
-        jc.for_loop(lambda x: x * next(gains), jnp.ones(3))
-    with pytest.raises(jc.TraceContextError, match="takes an item from a queue"):
-        jc.for_loop(lambda x: (replies.put(1), x * replies.get())[1], jnp.ones(3))
+    assert_close(call(X), np.cos(X))
 
 
 def test_a_logger_that_is_asked_for_by_name_is_followed(caplog):

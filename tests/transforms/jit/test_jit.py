@@ -1,6 +1,5 @@
 import functools
 import inspect
-import itertools
 import sys
 import types
 
@@ -116,10 +115,11 @@ def test_one_position_may_take_an_array_and_then_a_model():
     assert [f(x) for x in (1.0, Counter(2), 3.0, Counter(4), 5.0)] == [1, 2, 3, 4, 5]
 
 
-def test_clear_cache_lets_in_what_no_guard_sees():
-    numbers = itertools.count(1)
-    f = jc.jit(lambda: next(numbers))
-    assert f() == f() == 1
+def test_clear_cache_lets_in_what_no_guard_sees(tmp_path):
+    (file := tmp_path / "gain").write_text("1")
+    f = jc.jit(lambda: int(file.read_text()))
+    assert f() == 1
+    file.write_text("2")
     f.clear_cache()
     assert f() == 2
 
