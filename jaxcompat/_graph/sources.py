@@ -27,8 +27,9 @@ UNKNOWN = object()
 @remembered
 def is_source(cls: type) -> bool:
     is_iterator = type(member(cls, "__next__")) is WrapperDescriptorType  # One that is in C.
-    is_proxy = member(cls, "__add__") is not MISSING  # It has every special method.
-    return (is_iterator and not is_proxy) or issubclass(cls, RANDOM)
+    # A proxy has every special method, and a file may be only written to.
+    is_other = any(member(cls, name) is not MISSING for name in ("__add__", "fileno"))
+    return (is_iterator and not is_other) or issubclass(cls, RANDOM)
 
 
 def behind(obj: Any, *, is_whole: bool) -> object:

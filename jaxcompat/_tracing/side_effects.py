@@ -145,10 +145,16 @@ def _uses_of_sources(survey: Survey, reached: list[Node]) -> Iterator[Edit]:
         elif node is None or not (node.is_whole and node in known):
             continue
         elif type(source) is not GeneratorType or survey.is_blind:  # It may have moved on.
-            is_likely = any("next" in code.co_names for code, _ in survey.started.values())
+            is_likely = _is_taken_from_by_name(survey, node.via)
             yield Edit(path, is_likely, takes_item=is_likely)
         elif id(source.gi_code) in survey.started:
             yield Edit(path, True, takes_item=True)
+
+
+def _is_taken_from_by_name(survey: Survey, via: Via | None) -> bool:
+    """An iterator that `vars` or `copy` merely came across is no reason to refuse a loop."""
+    names = {name for code, _ in survey.started.values() for name in code.co_names}
+    return "next" in names and (via is None or via.way != ATTRIBUTE or via.key in names)
 
 
 def _moved_states(node: Node, now: Children) -> Iterator[Via]:

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import io
 import itertools
 import queue
 import random
@@ -129,3 +130,20 @@ def test_sources_that_the_function_makes_or_leaves_alone_cost_no_trace():
         assert_close(f(0.5), np.random.default_rng(1).normal())
         rng.normal(), next(batches), next(trainer.epochs)
     assert len(runs) == 1
+
+
+def test_to_write_to_a_stream_costs_no_trace():
+    class Stream(io.StringIO):
+        pass
+
+    log = Stream()
+    f = jc.jit(lambda x: (print("traced", file=log), 2 * x)[1])
+    assert ([f(1.0), f(2.0)], log.getvalue()) == ([2, 4], "traced\n")
+
+
+def test_a_loop_may_come_across_an_iterator():
+    trainer = types.SimpleNamespace(gain=2, batches=itertools.cycle(GAINS))
+    found = jc.for_loop(lambda x: x * next(iter(vars(trainer).values())), jnp.ones(2))
+    assert_close(found, np.full(2, 2.0))
+    with pytest.raises(jc.TraceContextError, match=r"takes an item from trainer\.batches"):
+        jc.for_loop(lambda x: x * next(trainer.batches), jnp.ones(2))
