@@ -65,6 +65,13 @@ _OLD_SPELLINGS: dict[str, list[tuple[str, Any]]] = {  # Python 3.10's.
 _known: Callable[[CodeType], dict[frozenset[str], Uses]] = remembered(lambda code: {})
 
 
+@remembered
+def names_in(code: CodeType) -> list[str]:
+    """The attributes and globals that this code names, with those of the functions inside it."""
+    inner = [name for x in code.co_consts if type(x) is CodeType for name in names_in(x)]
+    return [*code.co_names, *inner]
+
+
 def uses_in(code: CodeType, namespace: dict[str, Any]) -> Uses:
     """`namespace` is the function's globals, which may hide a builtin."""
     hides_none = namespace.keys().isdisjoint(_BUILTINS)

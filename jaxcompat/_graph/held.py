@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from types import CodeType, FunctionType, MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 from jaxcompat._graph import uses
+from jaxcompat._graph.bytecode import names_in
 from jaxcompat._graph.children import (
     ATTRIBUTE,
     Children,
@@ -15,7 +16,7 @@ from jaxcompat._graph.children import (
     is_namespace,
     is_users_function,
 )
-from jaxcompat._graph.kinds import Wrapper, is_installed, is_leaf, kind_of, remembered
+from jaxcompat._graph.kinds import Wrapper, is_installed, is_leaf, kind_of
 from jaxcompat._graph.nodes import CLASS, Node
 from jaxcompat._graph.search import Path, find_states, is_data, is_outside_models, walk
 from jaxcompat._graph.survey import Survey, TooMuchCode
@@ -54,7 +55,7 @@ def walk_in_reach(roots: Iterable[object]) -> Iterator[tuple[Path, Any, Children
             for function in filter(is_users_function, functions):
                 space = function.__globals__
                 if not is_installed(space.get("__name__")):
-                    for name in _names_in(function.__code__):
+                    for name in names_in(function.__code__):
                         if name in space and named.get(name) is not space:
                             named[name] = space
                             todo.append((((), name), space[name]))
@@ -63,12 +64,6 @@ def walk_in_reach(roots: Iterable[object]) -> Iterator[tuple[Path, Any, Children
 def _is_short_data(obj: Any) -> bool:
     """A list of arrays holds no State, but may hold a tracer. A data set is passed over."""
     return type(obj) in (list, tuple, dict) and len(obj) <= _MOST_ITEMS
-
-
-@remembered
-def _names_in(code: CodeType) -> list[str]:
-    inner = [name for x in code.co_consts if type(x) is CodeType for name in _names_in(x)]
-    return [*code.co_names, *inner]
 
 
 def may_read_state(functions: Sequence[object]) -> bool:

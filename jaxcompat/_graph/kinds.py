@@ -7,6 +7,7 @@ import collections
 import contextvars
 import enum
 import functools
+import inspect
 import sys
 import sysconfig
 import weakref
@@ -184,7 +185,8 @@ def kind_of(cls: type) -> Kind:
     is_wrapper = wraps_a_function(cls)
     # SciPy's objects, and JAX's sparse matrices, hold a user's arrays and numbers.
     is_open = is_wrapper or package == "scipy" or "sparse" in str(cls.__module__).split(".")
-    is_closed = package in _MACHINERY or (package in _NUMERICAL and not is_open)
+    is_closed = package in _MACHINERY and cls is not inspect.BoundArguments
+    is_closed |= package in _NUMERICAL and not is_open
     is_leaf = issubclass(cls, (Tracer, jax.Array, np.generic, Opaque)) or cls in PLAIN
     if not (is_users or container or issubclass(cls, np.ndarray)):
         is_leaf |= is_closed or issubclass(cls, (enum.Enum, *_DESCRIPTIONS))
@@ -230,6 +232,8 @@ def _hides_something(base: type) -> bool:
 
 
 def _reads_itself(base: type) -> bool:
+    if base is enum.Flag:  # Its operators hand out the other members.
+        return True
     if not is_library_class(base):  # A package's compiled code, as behind pydantic's `model_dump`.
         classes = {id(x): x for x in (base, *map(type, vars(base).values()))}.values()
         return any(_is_compiled(x) and not is_library_class(x) for x in classes)

@@ -1,7 +1,8 @@
 """What a user's code reads of JAX, NumPy and Python's library, whose own code is not followed.
 
-Their modules can be patched, and their loggers and mocks edited. Those are looked at only when the
-trace has ended, since a trace itself loads modules, fills mocks, and patches a name for a while.
+Their modules can be patched, and their loggers, mocks and dataclass fields edited. Those are looked
+at only when the trace has ended, since a trace itself loads modules, fills mocks, and patches a
+name for a while.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 import abc
 import builtins
 import contextlib
+import dataclasses
 import functools
 import gc
 import importlib.util
@@ -18,14 +20,14 @@ import os
 import sys
 import typing
 from collections.abc import Callable
-from types import ModuleType, UnionType
+from types import GenericAlias, ModuleType, UnionType
 from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 
 from jaxcompat._graph import anywhere, nodes, reflection, sources, uses
-from jaxcompat._graph.children import ATTRIBUTE, MISSING, instance_dict
+from jaxcompat._graph.children import ATTRIBUTE, MISSING, attributes, instance_dict
 from jaxcompat._graph.kinds import is_installed, is_leaf, is_library, kind_of, package_of
 from jaxcompat._graph.nodes import Node
 from jaxcompat._graph.search import is_data
@@ -66,11 +68,17 @@ def use(survey: Survey, obj: Any, how: Use, assumed: bool) -> None:
         anywhere.apply(survey, how, assumed)
     elif issubclass(type(obj), abc.ABCMeta):
         survey.abstract[id(obj)] = obj
-    elif package_of(type(obj).__module__) == "typing" or type(obj) is UnionType:
-        parts = typing.get_origin(obj), *typing.get_args(obj)  # `isinstance` would ask each.
-        survey.abstract |= {id(x): x for x in parts if issubclass(type(x), abc.ABCMeta)}
+    elif package_of(type(obj).__module__) == "typing" or type(obj) in (GenericAlias, UnionType):
+        _use_alias(survey, obj, how, assumed)
     elif how.is_whole and (implied := reflection.implied_by(obj)) is not None:
         anywhere.apply(survey, implied, assumed)
+
+
+def _use_alias(survey: Survey, alias: object, how: Use, assumed: bool) -> None:
+    """One such as `Layer[int]` stands for its class, and gives its arguments to whoever asks."""
+    for part in typing.get_origin(alias), *typing.get_args(alias):
+        survey.use_whole(part, survey.constant(part), assumed)
+    anywhere.apply(survey, how, assumed)
 
 
 def use_what_is_wrapped(survey: Survey, obj: Any, assumed: bool) -> None:
@@ -92,7 +100,7 @@ def find(survey: Survey, finder: Callable[..., object], arguments: tuple[Any, ..
 
 def _can_be_edited(obj: object) -> bool:
     cls = type(obj)
-    is_record = package_of(cls.__module__) in ("logging", "unittest")
+    is_record = package_of(cls.__module__) in ("logging", "unittest") or cls is dataclasses.Field
     return (is_record or cls is ModuleType or obj is jax.config) and is_leaf(obj)
 
 
@@ -126,7 +134,7 @@ def take_attributes(survey: Survey) -> None:
     """Guard all that was noted. What that leads to may give more to do."""
     names, survey.library_names = survey.library_names, []
     for obj, how, assumed in list(survey.library_uses):
-        own, is_module = instance_dict(obj), type(obj) is ModuleType
+        own, is_module = _own(obj), type(obj) is ModuleType
         for (action, key), then in how.steps.items():
             if action in (uses.GET, uses.PROBE):
                 names.append((obj, key, then, assumed))
@@ -145,15 +153,20 @@ def take_attributes(survey: Survey) -> None:
     for obj, name, how, assumed in names:
         if obj is jax.config:
             _take_option(survey, name)
-        elif name in instance_dict(obj) and survey.is_new(id(obj), name, how, assumed):
+        elif name in _own(obj) and survey.is_new(id(obj), name, how, assumed):
             _take(survey, obj, name, how, assumed)
+
+
+def _own(obj: object) -> Any:
+    """Its attributes. A module has too many to copy."""
+    return instance_dict(obj) if type(obj) is ModuleType else attributes(obj)
 
 
 def _take(survey: Survey, obj: object, name: str, how: Use, assumed: bool) -> None:
     if name in _SWAPPED:
         return
     node = _node_of(survey, obj)
-    child = node.attributes[name] = instance_dict(obj)[name]
+    child = node.attributes[name] = _own(obj)[name]
     if type(obj) is ModuleType and obj is not builtins and _is_the_librarys(child):
         node.edges[ATTRIBUTE, name] = Identity(child)
     else:

@@ -55,6 +55,7 @@ _FUNCTIONS: dict[str, list[object]] = {
 _IMPLIED = {id(f): _use((action, None)) for action, each in _FUNCTIONS.items() for f in each}
 _SIGNATURE = ("__code__", "__defaults__", "__kwdefaults__")
 _IMPLIED[id(inspect.signature)] = _use(*((uses.GET, name) for name in _SIGNATURE))
+_IMPLIED[id(dataclasses.fields)] = _use((uses.GET, "__dataclass_fields__"))
 
 _COPIERS = [copy.copy, copy.deepcopy, dataclasses.replace, dataclasses.asdict, dataclasses.astuple]
 _IMPLIED |= dict.fromkeys(map(id, _COPIERS), _use((uses.VARS, WATCHED), (uses.CLASS, WATCHED)))

@@ -236,6 +236,8 @@ class Survey:
 
     def follow(self, node: Node, way: str, key: Any, child: Any, use: Use, assumed: bool) -> None:
         """The code reads this child of the object, and uses it so."""
+        if node.is_internal and way == ATTRIBUTE and key == "__dataclass_fields__":
+            return  # A package's bookkeeping, which would add much to each call into it.
         is_read = use.is_read
         # A log or a count of traces is a side effect. A model's `self.t += 1` is part of a result.
         is_tally = type(child) in steps.LOGS or (type(child) in PLAIN and way != ATTRIBUTE)

@@ -24,6 +24,7 @@ from jaxcompat._graph.children import (
     is_users_cache,
     pairs,
 )
+from jaxcompat._graph.inherited import read_by_libraries
 from jaxcompat._graph.kinds import PLAIN, Wrapper, is_library_function, package_of
 from jaxcompat._graph.nodes import Node, is_ordinary
 from jaxcompat._graph.uses import SEEN, WHOLE
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
 _CALLED_BY_NAME = {"__eq__", "__ne__", "__format__", "__repr__", "__str__"}
 _CALLED_TO_MAKE = {"__init__", "__new__", "__post_init__", "__setstate__", "tree_unflatten"}
 _NEVER_CALLED = {"__annotate__", "__annotate_func__", "__del__", "__init_subclass__", "__replace__"}
-_READ_BY_LIBRARIES = ("_value_", "dtype", "keys", "shape")
 # Those that a class may yet be given.
 _SPECIAL_METHODS = {"__array__", "__call__", "__jax_array__", "__missing__", "__setattr__"}
 _SPECIAL_METHODS |= {name for name in [*vars(int), *vars(list)] if not is_ordinary(name)}
@@ -91,9 +91,8 @@ def use(survey: Survey, node: Node, assumed: bool) -> None:
         for name in _special_methods(survey, cls, making=False):
             member = cls.attributes[name]
             steps.take_member(survey, node, cls, ATTRIBUTE, name, member, WHOLE, assumed)
-    for name in _READ_BY_LIBRARIES:
-        if name in node.attributes or (cls is not None and name in cls.attributes):
-            steps.take_attribute(survey, node, name, WHOLE, assumed, is_probe=False)
+    for name in read_by_libraries(node, cls):
+        steps.take_attribute(survey, node, name, WHOLE, assumed, is_probe=False)
 
 
 def narrow_cache(node: Node) -> None:

@@ -8,6 +8,10 @@ def through(value):
     return value
 """
 
+ENUM = "E = enum.{}('E', 'A B'); E.A.k, E.B.k = 1, 5; b = E.B\nf = lambda x: x * {}"
+ENCODER = "import json; m = Box(a=1)\nclass J(json.JSONEncoder): pass\n"
+ENCODER += "def make(m): return lambda self, value: m.a\nJ.default = make(m); j = J()\n"
+
 # Each is a script that defines `f(x)`, and a statement that changes what it gives.
 CASES = {
     "attribute": ("m = Box(a=1.0)\nf = lambda x: x * m.a", "m.a = 2.0"),
@@ -355,6 +359,63 @@ CASES = {
     "inside an enum": (
         "E = enum.Enum('E', {'A': [1]})\nf = lambda x: x * E.A.value[0]",
         "E.A.value[0] = 2",
+    ),
+    "enum by value": (ENUM.format("Enum", "E(1).k"), "E.A.k = 2"),
+    "enum by name": (ENUM.format("IntEnum", "E['A'].k"), "E.A.k = 2"),
+    "enum in a loop": (ENUM.format("Enum", "sum(m.k for m in E)"), "E.A.k = 2"),
+    "enum's table": (ENUM.format("Enum", "E.__members__['A'].k"), "E.A.k = 2"),
+    "enum by another member": (ENUM.format("Enum", "type(b)(1).k"), "E.A.k = 2"),
+    "flag by an operator": (ENUM.format("Flag", "(~b).k"), "E.A.k = 2"),
+    "enum's fallback": (
+        "E = enum.Enum('E', 'A B'); E._missing_ = lambda _: E.A\nf = lambda x: x * E(0).value",
+        "E._missing_ = lambda _: E.B",
+    ),
+    "method that a base calls": (ENCODER + "f = lambda x: x * int(j.encode(1j))", "m.a = 2"),
+    "method that a base calls, in an object that the function makes": (
+        ENCODER + "f = lambda x: x * int(json.dumps(1j, cls=J))",
+        "m.a = 2",
+    ),
+    "method of a base comes to be overridden": (
+        "import string\nclass F(string.Formatter): pass\n"
+        "m = F()\nf = lambda x: x * int(m.format('{}', 1))",
+        "F.get_value = lambda *_: 2",
+    ),
+    "method that a base finds by a computed name": (
+        "import ast\nclass V(ast.NodeVisitor):\n def visit_Pass(self, node): return 1\n"
+        "v = V()\nf = lambda x: x * v.visit(ast.Pass())",
+        "V.visit_Pass = lambda *_: 2",
+    ),
+    "class attribute that a base reads": (
+        "import textwrap\nclass W(textwrap.TextWrapper): unicode_whitespace_trans = {}\n"
+        "f = lambda x: x * len(W().fill('a.b'))",
+        "W.unicode_whitespace_trans[ord('.')] = '...'",
+    ),
+    "class behind an alias": (
+        "class G(typing.Generic[typing.TypeVar('T')]): a = 1\nA = G[int]\nf = lambda x: x * A().a",
+        "G.a = 2",
+    ),
+    "argument of an alias": (
+        "Box.a = 1; A = list[Box]\nf = lambda x: x * A.__args__[0].a",
+        "Box.a = 2",
+    ),
+    "annotation": (
+        "m = Box(a=1); A = typing.Annotated[int, m]\nf = lambda x: x * typing.get_args(A)[1].a",
+        "m.a = 2",
+    ),
+    "metadata of a field": (
+        "m = {'k': 1}; D = dataclasses.make_dataclass('D', [('a', int, "
+        "dataclasses.field(metadata=m))])\n"
+        "f = lambda x: x * dataclasses.fields(D)[0].metadata['k']",
+        "m['k'] = 2",
+    ),
+    "default of a field": (
+        "D = dataclasses.make_dataclass('D', [('a', int, 1)]); m = D()\n"
+        "f = lambda x: x * dataclasses.fields(m)[0].default",
+        "dataclasses.fields(D)[0].default = 2",
+    ),
+    "bound arguments": (
+        "m = inspect.signature(through).bind(1)\nf = lambda x: x * m.arguments['value']",
+        "m.arguments['value'] = 2",
     ),
     "an error's arguments": ("m = ValueError(1)\nf = lambda x: x * m.args[0]", "m.args = (2,)"),
     "a deque's limit": (
