@@ -12,27 +12,31 @@ import builtins
 import contextlib
 import dataclasses
 import functools
-import gc
 import importlib.util
-import itertools
-import operator
 import os
 import sys
-import typing
 from collections.abc import Callable
-from types import GenericAlias, ModuleType, UnionType
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import jax
-import numpy as np
 
-from jaxcompat._graph import anywhere, nodes, reflection, sources, uses
+from jaxcompat._graph import anywhere, hidden, nodes, reflection, sources, uses
+from jaxcompat._graph.bytecode import names_in
 from jaxcompat._graph.children import ATTRIBUTE, MISSING, attributes, instance_dict
 from jaxcompat._graph.kinds import is_installed, is_leaf, is_library, kind_of, package_of
 from jaxcompat._graph.nodes import Node
 from jaxcompat._graph.search import is_data
 from jaxcompat._graph.uses import WHOLE, Use
-from jaxcompat._graph.values import Identity, Members, NotRegistered, is_plain
+from jaxcompat._graph.values import (
+    Answer,
+    Identity,
+    Members,
+    NotRegistered,
+    NumpyContents,
+    expectation,
+    is_plain,
+)
 
 if TYPE_CHECKING:
     from jaxcompat._graph.survey import Survey
@@ -41,14 +45,12 @@ if TYPE_CHECKING:
 _SWAPPED = {"filters", "showwarning", "stderr", "stdin", "stdout"}
 _ENVIRONMENT = {id(x) for name, x in vars(os).items() if name.startswith(("environ", "getenv"))}
 _ENVIRONMENT |= {id(os.path.expanduser), id(os.path.expandvars)}
-_KEY = type(functools.cmp_to_key(operator.sub))
-_WRAPPERS = (_KEY, operator.itemgetter, operator.methodcaller, itertools.repeat)
 
 
 def use(survey: Survey, obj: Any, how: Use, assumed: bool) -> None:
     """Code uses this object of a library's. Some of them look into users' objects."""
     survey.note_source(sources.behind(obj, is_whole=how.is_whole))
-    use_what_is_wrapped(survey, obj, assumed)
+    use_what_is_held(survey, obj, how, assumed)
     if reflection.runs_elsewhere(obj):
         survey.facts.add(uses.THREADS)
         survey.work.append((survey.assume_all,))
@@ -59,7 +61,9 @@ def use(survey: Survey, obj: Any, how: Use, assumed: bool) -> None:
     elif obj is importlib.import_module and survey.is_told and not assumed:
         survey.waiting.setdefault(uses.UNSEEN, []).append((use, survey, obj, how, assumed))
     elif obj is sys.modules or obj is importlib.import_module:
-        names = [key for _, key in how.steps if type(key) is str]
+        names = [key for action, key in how.steps if type(key) is str and action != uses.GET]
+        for name in names:
+            _ask_for_module(survey, name)
         names += [space.get("__name__", "") for space in survey.namespaces()]
         if obj is not sys.modules and not survey.is_told:
             names += [name for name in list(sys.modules) if not is_installed(name)]
@@ -68,25 +72,51 @@ def use(survey: Survey, obj: Any, how: Use, assumed: bool) -> None:
         anywhere.apply(survey, how, assumed)
     elif issubclass(type(obj), abc.ABCMeta):
         survey.abstract[id(obj)] = obj
-    elif package_of(type(obj).__module__) == "typing" or type(obj) in (GenericAlias, UnionType):
-        _use_alias(survey, obj, how, assumed)
     elif how.is_whole and (implied := reflection.implied_by(obj)) is not None:
         anywhere.apply(survey, implied, assumed)
 
 
-def _use_alias(survey: Survey, alias: object, how: Use, assumed: bool) -> None:
-    """One such as `Layer[int]` stands for its class, and gives its arguments to whoever asks."""
-    for part in typing.get_origin(alias), *typing.get_args(alias):
-        survey.use_whole(part, survey.constant(part), assumed)
-    anywhere.apply(survey, how, assumed)
+def use_what_is_held(survey: Survey, obj: object, how: Use, assumed: bool) -> None:
+    """The object may call what it holds, or give that to the code that uses it so."""
+    if held := hidden.held_by(obj):
+        anywhere.apply(survey, how, assumed)
+        for part in held if survey.is_new(hidden, id(obj), assumed) else ():
+            use_constant(survey, part, assumed)
 
 
-def use_what_is_wrapped(survey: Survey, obj: Any, assumed: bool) -> None:
-    """These hold a user's objects for good, and only the garbage collector shows which."""
-    is_users_ufunc = type(obj) is np.ufunc and obj.__name__.endswith("(vectorized)")
-    if is_users_ufunc or type(obj) in _WRAPPERS:
-        for held in gc.get_referents(obj):
-            survey.apply(survey.constant(held), WHOLE, assumed)
+def use_constant(survey: Survey, obj: object, assumed: bool) -> None:
+    """No path that a guard can take leads to this object, so it keeps the object itself."""
+    survey.use_whole(obj, node := survey.constant(obj), assumed)
+    if node is None and type(contents := expectation(obj)) is NumpyContents:
+        _node_of(survey, obj).edges.setdefault((nodes.CONTENTS, None), contents)
+
+
+def ask(survey: Survey, obj: object) -> None:
+    """Learn its state before the trace can change that."""
+    if (questions := hidden.questions_for(type(obj))) and id(obj) not in survey.answers:
+        _, answers = survey.answers[id(obj)] = obj, []
+        for question in questions:
+            with contextlib.suppress(Exception):  # It is closed, say, and tells the trace nothing.
+                answers.append((question, Answer(obj, question.about, question.ask)))
+
+
+def take_answers(survey: Survey) -> None:
+    """Guard those that the trace may have asked for too."""
+    if not survey.answers:
+        return
+    codes = [code for code, _ in survey.started.values()]
+    codes += [node.code for node in survey.nodes.values() if node.code]  # Some are only assumed.
+    named = survey.sought.union(*map(names_in, codes))
+    for key, (obj, answers) in survey.answers.items():
+        node = survey.nodes.get(key) or _node_of(survey, obj)
+        for question, answer in () if node.is_internal else answers:
+            if question.names is None or not named.isdisjoint(question.names):
+                node.edges[nodes.CONTENTS, question.about] = answer
+
+
+def _ask_for_module(survey: Survey, name: str) -> None:
+    answer = Answer(sys, f"modules[{name!r}]", lambda _: id(sys.modules.get(name)))
+    _node_of(survey, sys).edges.setdefault((nodes.CONTENTS, name), answer)
 
 
 def find(survey: Survey, finder: Callable[..., object], arguments: tuple[Any, ...]) -> None:
@@ -133,6 +163,9 @@ def observe(survey: Survey, obj: object, step: uses.Step) -> None:
 def take_attributes(survey: Survey) -> None:
     """Guard all that was noted. What that leads to may give more to do."""
     names, survey.library_names = survey.library_names, []
+    for obj, _ in list(survey.answers.values()):  # A future may have got its result since.
+        for part in hidden.held_by(obj):
+            use_constant(survey, part, False)
     for obj, how, assumed in list(survey.library_uses):
         own, is_module = _own(obj), type(obj) is ModuleType
         for (action, key), then in how.steps.items():
@@ -153,8 +186,8 @@ def take_attributes(survey: Survey) -> None:
     for obj, name, how, assumed in names:
         if obj is jax.config:
             _take_option(survey, name)
-        elif name in _own(obj) and survey.is_new(id(obj), name, how, assumed):
-            _take(survey, obj, name, how, assumed)
+        elif name in (own := _own(obj)) and survey.is_new(id(obj), name, how, assumed):
+            _take(survey, obj, name, own[name], how, assumed)
 
 
 def _own(obj: object) -> Any:
@@ -162,11 +195,11 @@ def _own(obj: object) -> Any:
     return instance_dict(obj) if type(obj) is ModuleType else attributes(obj)
 
 
-def _take(survey: Survey, obj: object, name: str, how: Use, assumed: bool) -> None:
+def _take(survey: Survey, obj: object, name: str, child: object, how: Use, assumed: bool) -> None:
     if name in _SWAPPED:
         return
     node = _node_of(survey, obj)
-    child = node.attributes[name] = _own(obj)[name]
+    node.attributes[name] = child
     if type(obj) is ModuleType and obj is not builtins and _is_the_librarys(child):
         node.edges[ATTRIBUTE, name] = Identity(child)
     else:

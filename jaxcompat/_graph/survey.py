@@ -24,10 +24,11 @@ import numpy as np
 from jaxcompat._graph import anywhere, library, nodes, reflection, sources, steps, uses, whole
 from jaxcompat._graph.bytecode import uses_in
 from jaxcompat._graph.children import ATTRIBUTE, ENTRY, ITEM, MISSING, is_namespace
+from jaxcompat._graph.hidden import Question
 from jaxcompat._graph.kinds import PLAIN, is_leaf, kind_of
 from jaxcompat._graph.nodes import Node, is_internal
 from jaxcompat._graph.uses import SEEN, WHOLE, Step, Use
-from jaxcompat._graph.values import NumpyContents, expectation, is_plain
+from jaxcompat._graph.values import Answer, NumpyContents, expectation, is_plain
 
 Task = tuple[Any, ...]
 """A function and its arguments."""
@@ -57,6 +58,7 @@ class Survey:
         # These are looked at when the trace has ended.
         self.caches: list[Node] = []
         self.sources: dict[int, tuple[object, object]] = {}  # Each with its first position.
+        self.answers: dict[int, tuple[object, list[tuple[Question, Answer]]]] = {}
         self.abstract: dict[int, Any] = {}  # Abstract classes that have no node.
         self.library_uses: list[tuple[object, Use, bool]] = []
         self.library_names: list[tuple[object, str, Use, bool]] = []
@@ -85,7 +87,7 @@ class Survey:
     def add_constants(self, objects: Iterable[object]) -> None:
         """They come with a pytree's structure, which the cache compares."""
         for obj in objects:
-            self.use_whole(obj, self.constant(obj), False)
+            library.use_constant(self, obj, False)
         self._drain()
 
     def include(self, objects: Iterable[object], *, assumed: bool) -> None:
@@ -166,6 +168,7 @@ class Survey:
             whole.read_namespaces(self)
             library.take_attributes(self)
             self._drain()
+        library.take_answers(self)
         if uses.RELATES in self.facts:
             library.take_registrations(self)
         self._done, self.pool = set(), anywhere.Pool()  # They are as large as the model.
@@ -194,6 +197,7 @@ class Survey:
             kind = kind_of(cls)
             if not kind.is_state:
                 self.note_source(obj)
+                library.ask(self, obj)
             if kind.is_leaf or (kind.may_be_leaf and is_leaf(obj)):
                 return None
             if kind.container and is_plain(obj):

@@ -6,7 +6,7 @@ import abc
 import operator
 import reprlib
 import weakref
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
@@ -202,6 +202,18 @@ def _results(cache: Any) -> dict[Hashable, Any]:
     return {(key,) if is_plain(key) else id(key): x for key, x in cached_results(cache)}
 
 
+class Answer:
+    """What an object said of its own state, as a future does to `done()`."""
+
+    __slots__ = ("ask", "change", "value")
+
+    def __init__(self, obj: object, about: str, ask: Callable[[Any], object]) -> None:
+        self.ask, self.value, self.change = ask, ask(obj), f"has changed in its {about}"
+
+    def __call__(self, obj: object) -> bool:
+        return self.ask(obj) == self.value
+
+
 class AnyPlaceholder:
     def __call__(self, now: object) -> bool:
         return issubclass(type(now), Placeholder)
@@ -210,7 +222,7 @@ class AnyPlaceholder:
         return "a traced value"
 
 
-_OF_CONTENTS = (CachedResults, Members, NotRegistered)
+_OF_CONTENTS = (Answer, CachedResults, Members, NotRegistered)
 MATCHERS = (Identity, NumpyContents, JaxContents, AnyPlaceholder, *_OF_CONTENTS)
 
 

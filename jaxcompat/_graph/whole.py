@@ -60,7 +60,8 @@ def use(survey: Survey, node: Node, assumed: bool) -> None:
         return
     if node.container is not None:
         list_items(survey, node, assumed)
-    library.use_what_is_wrapped(survey, obj, assumed)
+    if not kind.is_users:
+        library.use_what_is_held(survey, obj, WHOLE, assumed)
     for way in (PART, TARGET):
         for key, child in node.held.get(way, {}).items():
             if child is MISSING:  # A context variable with no value.

@@ -7,11 +7,10 @@ import functools
 import inspect
 import numbers
 import operator
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jax.tree_util import (
-    PyTreeDef,
     keystr,
     tree_flatten,
     tree_flatten_with_path,
@@ -23,7 +22,6 @@ from jaxcompat._adapters.values.avals import aval_or_none
 from jaxcompat._errors import InvalidTypeError, InvalidValueError, TraceContextError
 from jaxcompat._graph.children import children
 from jaxcompat._graph.editing import restore
-from jaxcompat._graph.kinds import PLAIN
 from jaxcompat._state.cell import PACKAGE
 from jaxcompat._state.order import flatten
 from jaxcompat._state.static_values import argument_key, checked_key
@@ -296,17 +294,3 @@ def _refuse_plain_value(leaf: object, path: tuple[Any, ...]) -> None:
             "array nor a model. Convert it to an array, mark it static (static_argnums or "
             "static_argnames), or close over it."
         )
-
-
-def static_parts(tree: object) -> Iterator[object]:
-    """The classes of a pytree's nodes, and the objects in their static data."""
-    stack: list[Any] = [tree]
-    while stack:
-        part = stack.pop()
-        if isinstance(part, PyTreeDef):
-            if part.num_nodes > part.num_leaves:
-                stack += part.node_data(), *part.children()
-        elif type(part) in (tuple, list):
-            stack += part
-        elif type(part) not in PLAIN and not any(part is cls for cls in (tuple, list, dict)):
-            yield part

@@ -21,6 +21,7 @@ from jaxcompat._graph.editing import restore
 from jaxcompat._graph.facts import Facts
 from jaxcompat._graph.guard import Guard
 from jaxcompat._graph.held import pin_what_is_held, pin_what_is_known_by_identity, reach_little_code
+from jaxcompat._graph.hidden import static_parts
 from jaxcompat._graph.recorder import listeners, recording
 from jaxcompat._graph.survey import Survey
 from jaxcompat._graph.values import SMALL
@@ -31,7 +32,7 @@ from jaxcompat._state.frames import Frame, Slot, thread
 from jaxcompat._state.in_place import changed_containers, shared_container
 from jaxcompat._state.order import LEAF, flatten
 from jaxcompat._tracing import new_models, outputs, side_effects
-from jaxcompat._tracing.arguments import Arguments, static_parts
+from jaxcompat._tracing.arguments import Arguments
 from jaxcompat._tracing.custom_rules import RuleTracer, lift_rules, run_rules
 from jaxcompat._tracing.program import Program, Trace
 from jaxcompat._tracing.stack_room import one_more_level

@@ -24,12 +24,12 @@ from jaxcompat._adapters.ir.same_jaxpr import constants
 from jaxcompat._adapters.traces.trace_caches import cache_epoch
 from jaxcompat._graph.children import is_namespace
 from jaxcompat._graph.held import may_read_state
+from jaxcompat._graph.hidden import static_parts
 from jaxcompat._graph.kinds import Holder, is_leaf
 from jaxcompat._graph.search import walk
 from jaxcompat._state.cache_tag import untagged_settings
 from jaxcompat._state.cell import Cell
 from jaxcompat._state.frames import thread
-from jaxcompat._tracing.arguments import static_parts
 from jaxcompat._tracing.custom_rules import ORDERS, run_rules, same_jaxprs
 from jaxcompat._tracing.program import Program
 from jaxcompat._tracing.program_cache import closes_over_tracer

@@ -588,6 +588,77 @@ CASES = {
         "import itertools; c = Box(a=1); g = itertools.repeat(c)\nf = lambda x: x * next(g).a",
         "c.a = 2",
     ),
+    "static data of a treedef": (
+        "@jax.tree_util.register_static\nclass P(Box): pass\n"
+        "c = Box(a=1); tree = jax.tree_util.tree_structure([P(c=c)])\n"
+        "f = lambda x: x * tree.unflatten([])[0].c.a",
+        "c.a = 2",
+    ),
+    "function in a treedef": (
+        "c = Box(a=1); g = jax.tree_util.Partial(lambda c=c: c.a)\n"
+        "tree = jax.tree_util.tree_structure(g)\n"
+        "f = lambda x: x * tree.unflatten([])()",
+        "c.a = 2",
+    ),
+    "default in a signature": (
+        "c = [1]; s = inspect.signature(lambda a=c: a)\n"
+        "f = lambda x: x * s.parameters['a'].default[0]",
+        "c[0] = 2",
+    ),
+    "a future is done": (
+        "job = concurrent.futures.Future()\nf = lambda x: x + job.done()",
+        "job.set_result(1)",
+    ),
+    "a future's result": (
+        "c = {'a': 1}; job = concurrent.futures.Future(); job.set_result(c)\n"
+        "f = lambda x: x * job.result()['a']",
+        "c['a'] = 2",
+    ),
+    "array that a future gave": (
+        "a = np.ones(2); job = concurrent.futures.Future(); job.set_result(a)\n"
+        "f = lambda x: x * job.result().sum()",
+        "a[0] = 2",
+    ),
+    "asyncio's event": (
+        "import asyncio; e = asyncio.Event()\nf = lambda x: x + e.is_set()",
+        "e.set()",
+    ),
+    "lock": (
+        "m = Box(lock=threading.Lock())\nf = lambda x: x + m.lock.locked()",
+        "m.lock.acquire()",
+    ),
+    "size of a queue": (
+        "import queue; q = queue.SimpleQueue()\nf = lambda x: x + through(q).qsize()",
+        "q.put(1)",
+    ),
+    "event between processes": (
+        "import multiprocessing; e = multiprocessing.Event()\nf = lambda x: x + e.is_set()",
+        "e.set()",
+    ),
+    "value between processes": (
+        "import multiprocessing; v = multiprocessing.Value('d', 1)\nf = lambda x: x * v.value",
+        "v.value = 2",
+    ),
+    "C struct": (
+        "import ctypes\nclass S(ctypes.Structure): _fields_ = [('a', ctypes.c_double)]\n"
+        "s = S(1)\nf = lambda x: x * s.a",
+        "s.a = 2",
+    ),
+    "memoryview": ("b = bytearray([1]); v = memoryview(b)\nf = lambda x: x * v[0]", "b[0] = 2"),
+    "mapped memory": ("import mmap; m = mmap.mmap(-1, 4)\nf = lambda x: x + m[0]", "m[0] = 2"),
+    "flat view": ("a = np.ones(2); v = a.flat\nf = lambda x: x * v[0]", "a[0] = 2"),
+    "text in memory": (
+        "import io; s = io.StringIO('1')\nf = lambda x: x * float(s.getvalue())",
+        "s.write('2')",
+    ),
+    "copy of a generator": (
+        "r = np.random.default_rng(0)\nf = lambda x: x * copy.deepcopy(r).random()",
+        "r.random()",
+    ),
+    "whether a module is loaded": (
+        "f = lambda x: x + ('settings' in sys.modules)",
+        "del sys.modules['settings']",
+    ),
     "expandvars": (
         "f = lambda x: x * float(os.path.expandvars('$GAIN'))",
         "os.environ['GAIN'] = '2'",

@@ -138,6 +138,18 @@ HARMLESS = {
         "import logging; m = logging.Logger('a')\nf = lambda x: m.debug('traced') or x",
         "m.setLevel(30)",
     ),
+    "a log in memory grows": (
+        "import io; m = io.StringIO()\nf = lambda x: print('traced', file=m) or x",
+        "m.write('more')",
+    ),
+    "a queue that is only put into is emptied": (
+        "import queue; m = queue.SimpleQueue()\nf = lambda x: m.put(1) or x",
+        "m.get()",
+    ),
+    "another module is loaded": (
+        "f = lambda x: x + ('absent' in sys.modules)",
+        "sys.modules['settings'] = types.ModuleType('settings')",
+    ),
     "a mock is called": (
         "from unittest.mock import Mock; m = Mock(return_value=1)\nf = lambda x: x * m()",
         "m()",
@@ -210,6 +222,8 @@ def test_an_option_that_is_in_none_of_jaxs_keys_is_followed():
         ("patched name that is computed", r"jax\.nn has been patched"),
         ("full cache that lost the result", "g no longer remembers a result"),
         ("registered class", "abc has registered a class"),
+        ("a future is done", r"Future has changed in its done\(\)"),
+        ("C struct", "s has changed in its bytes"),
         ("bases", "B now derives from other classes"),
         ("subclasses", r"Box\.__subclasses__\(\) was \[\], and is now \[<A "),
         ("numbers in a subclass of NumPy's array", r"m was float64\[2\] \[1\.0, 1\.0\], and"),
@@ -222,6 +236,18 @@ def test_a_compiled_function_says_what_has_changed(case, reason, script):
     exec(edit, space)
     with pytest.raises(TypeError, match=reason):
         compiled(X)
+
+
+def test_the_result_of_a_future_that_the_trace_waited_for_is_followed():
+    job, settings = concurrent.futures.Future(), {"gain": 1}
+    started = queue.SimpleQueue()
+    worker = threading.Thread(target=lambda: started.get() and job.set_result(settings))
+    worker.start()
+    f = jc.jit(lambda x: started.put(True) or x * job.result()["gain"])
+    assert f(1) == 1
+    worker.join()
+    settings["gain"] = 2
+    assert f(1) == 2
 
 
 def test_a_running_thread_is_asked_at_each_call():
